@@ -160,7 +160,7 @@ func (p *Plan) eachRow(s *Shard, put func(key, value []byte) error, seen func(r 
 	}
 	doubt := p.doubt()
 	return s.reminders(func(r *delivery.Record, _, body []byte) error {
-		reviewed, review := delivery.Step(*r, doubt, p.cfg.PolicyFor(r.Destination), contract.At(p.now))
+		reviewed, review := delivery.Step(*r, doubt, p.cfg.Destinations.PolicyFor(r.Destination), contract.At(p.now))
 		if err := seen(r, review, body); err != nil {
 			return err
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/delivery"
-	"github.com/duebell/duebell/internal/sender"
+	"github.com/duebell/duebell/internal/destination"
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/topics"
 )
@@ -51,7 +51,7 @@ type Config struct {
 
 	Rate         admission.Rate
 	Regions      map[string]admission.Rate
-	Destinations map[string]*Destination
+	Destinations *destination.Catalogue
 	Parser       *contract.Parser
 
 	// What Reloaded needs of the settings that the fields above do not show.
@@ -68,11 +68,4 @@ type StartFrom struct {
 // Tokens guard the HTTP API.
 type Tokens struct {
 	Read, Operate string
-}
-
-// Destination is one receiver's settings, split by who uses them.
-type Destination struct {
-	Policy   delivery.Policy
-	Limits   admission.Limits
-	Endpoint *sender.Endpoint
 }

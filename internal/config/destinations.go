@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/duebell/duebell/internal/destination"
 	"github.com/duebell/duebell/internal/sender"
 )
 
@@ -16,16 +17,17 @@ func (c *Config) readDestinations(top, retry section) {
 	if len(entries) == 0 {
 		all.fail("none is set; add one, such as destinations: {default: {url: \"https://example.com/hook\"}}")
 	}
-	c.Destinations = make(map[string]*Destination, len(entries))
+	byName := make(map[string]*destination.Destination, len(entries))
+	c.Destinations = destination.NewCatalogue(byName, c.Policy)
 	for _, e := range entries {
 		if top.l.err != nil {
 			return
 		}
 		s := all.member(e, destinationKeys).over(defaults)
-		d := &Destination{Policy: readDestinationPolicy(s, retry, c.Policy)}
+		d := &destination.Destination{Policy: readDestinationPolicy(s, retry, c.Policy)}
 		d.Limits = readLimits(s, d.Policy)
 		d.Endpoint = newEndpoint(s, readSettings(e.key, s, d.Policy.Timeout))
-		c.Destinations[e.key] = d
+		byName[e.key] = d
 	}
 }
 

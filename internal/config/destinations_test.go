@@ -18,7 +18,7 @@ func settingsOf(t *testing.T, text, name string) sender.Settings {
 	root, _ := parseTree(text)
 	top := section{l: &loader{clientTLS: map[pemFiles]*tls.Config{}}, layers: []layer{{node: root}}}
 	s := top.section("destinations", nil).section(name, destinationKeys).over(top.section("destination_defaults", destinationKeys))
-	return readSettings(name, s, c.Destinations[name].Policy.Timeout)
+	return readSettings(name, s, c.Destinations.Get(name).Policy.Timeout)
 }
 
 func TestSettingsReachTheSender(t *testing.T) {
@@ -70,7 +70,7 @@ destinations:
     precheck: ~
 `
 	c := mustParse(t, text)
-	plain, own := c.Destinations["plain"], c.Destinations["own"]
+	plain, own := c.Destinations.Get("plain"), c.Destinations.Get("own")
 	equal(t, "inherited rate", plain.Limits.Rate, admission.Rate{PerSecond: 100, Burst: 3})
 	equal(t, "inherited headers", len(settingsOf(t, text, "plain").Headers), 3)
 	equal(t, "inherited precheck", plain.Endpoint.HasPrecheck(), true)
@@ -89,7 +89,7 @@ func TestBlock(t *testing.T) {
 		"retry: {max_age: 3h}":     3 * time.Hour,
 		"    retry: {max_age: none}\nretry: {max_age: 3h}": 0,
 	} {
-		p := mustParse(t, block+more).Destinations["sms"].Policy
+		p := mustParse(t, block+more).Destinations.Get("sms").Policy
 		if !p.Block || !p.Ordered || p.MaxAge != want {
 			t.Errorf("%q gave %+v", more, p)
 		}
@@ -114,7 +114,7 @@ destinations:
     timeout: 3m
 `)
 	for name, timeout := range map[string]time.Duration{"a": time.Minute, "b": time.Minute, "c": 3 * time.Minute} {
-		d := c.Destinations[name]
+		d := c.Destinations.Get(name)
 		if d.Policy.Timeout != timeout || d.Limits.Concurrency != 3 || d.Limits.Rate != c.Rate || c.Rate.PerSecond != 10 {
 			t.Errorf("%s: got %+v", name, d)
 		}

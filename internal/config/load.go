@@ -3,7 +3,6 @@ package config
 import (
 	"crypto/tls"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -101,7 +100,7 @@ func readConfig(top section) *Config {
 	c.readDestinations(top, retry)
 
 	c.parserOptions = contract.ParserOptions{
-		Destinations:  slices.Collect(maps.Keys(c.Destinations)),
+		Destinations:  c.Destinations.Names(),
 		Regions:       zones,
 		MaxEventBytes: c.MaxEventBytes,
 		UNSContract:   readUNS(top.section("uns", unsKeys)),

@@ -44,7 +44,7 @@ func TestDefaults(t *testing.T) {
 		LookupSettle: 30 * time.Second, MaxLookups: 10, Probe: 5 * time.Second,
 	}
 	equal(t, "config", *c, want)
-	sms := c.Destinations["sms"]
+	sms := c.Destinations.Get("sms")
 	equal(t, "policy", sms.Policy, want.Policy)
 	equal(t, "limits", sms.Limits, admission.Limits{MaxHold: 30 * time.Minute, BreakerFailures: 20, BreakerProbe: 5 * time.Second})
 }
@@ -133,7 +133,7 @@ func TestEverySetting(t *testing.T) {
 	equal(t, "config", *c, want)
 	equal(t, "broker TLS", c.Cluster.TLS != nil, true)
 
-	sms := c.Destinations["sms"]
+	sms := c.Destinations.Get("sms")
 	equal(t, "policy", sms.Policy, delivery.Policy{
 		MaxAttempts: 3, Backoff: delay.Backoff{Initial: time.Second, Multiplier: 1.5, Max: time.Hour},
 		MaxAge: 2 * day, Tiers: tiers, RouterGrace: 5 * time.Second, Timeout: 5 * time.Second,
@@ -182,7 +182,7 @@ func TestFileAsEditorsSaveIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := mustParse(t, text)
 			equal(t, "changed keys", clean.needsRestart(c), nil)
-			equal(t, "policy", c.Destinations["sms"].Policy, clean.Destinations["sms"].Policy)
+			equal(t, "policy", c.Destinations.Get("sms").Policy, clean.Destinations.Get("sms").Policy)
 		})
 	}
 	mustParse(t, "{\n\t\"destinations\": {\"sms\": {\"url\": \"https://example.com\"}}\n}")
@@ -237,8 +237,8 @@ func manyDestinations(n int) []byte {
 
 func TestThousandsOfDestinations(t *testing.T) {
 	c := mustParse(t, string(manyDestinations(5000)))
-	equal(t, "count", len(c.Destinations), 5000)
-	equal(t, "timeout", c.Destinations["tenant-4999"].Policy.Timeout, 5*time.Second)
+	equal(t, "count", c.Destinations.Len(), 5000)
+	equal(t, "timeout", c.Destinations.Get("tenant-4999").Policy.Timeout, 5*time.Second)
 }
 
 func BenchmarkLoad5000Destinations(b *testing.B) {

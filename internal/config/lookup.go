@@ -6,18 +6,7 @@ import (
 	"net"
 	"os"
 	"strings"
-
-	"github.com/duebell/duebell/internal/delivery"
 )
-
-// PolicyFor returns a destination's policy, or the top-level one if it has left
-// the file.
-func (c *Config) PolicyFor(destination string) *delivery.Policy {
-	if d := c.Destinations[destination]; d != nil {
-		return &d.Policy
-	}
-	return &c.Policy
-}
 
 // PeerTLS is for calling a processor's HTTP routes. It is nil for the defaults.
 func (c *Config) PeerTLS() *tls.Config {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/destination"
 )
 
 // digest stands for settings whose typed form cannot be compared.
@@ -23,10 +24,12 @@ func (c *Config) Reloaded(next *Config) (merged *Config, ignored []string) {
 
 	// A new tier has no topic yet, so next's policies must not name one.
 	m.Policy = withShared(next.Policy, c.Policy)
-	m.Destinations = make(map[string]*Destination, len(next.Destinations))
-	for name, d := range next.Destinations {
-		m.Destinations[name] = &Destination{Policy: withShared(d.Policy, c.Policy), Limits: d.Limits, Endpoint: d.Endpoint}
+	byName := make(map[string]*destination.Destination, next.Destinations.Len())
+	for _, name := range next.Destinations.Names() {
+		d := next.Destinations.Get(name)
+		byName[name] = &destination.Destination{Policy: withShared(d.Policy, c.Policy), Limits: d.Limits, Endpoint: d.Endpoint}
 	}
+	m.Destinations = destination.NewCatalogue(byName, m.Policy)
 
 	// Topics were sized for the running limit, another contract would take other
 	// deployments' records, and another mapping could give a repeat a new id.

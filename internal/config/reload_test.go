@@ -27,9 +27,9 @@ destinations: {email: {url: "https://example.com"}}
 	want := old.Policy
 	want.MaxAttempts = 2
 	equal(t, "policy", merged.Policy, want)
-	equal(t, "destination's policy", merged.Destinations["email"].Policy, want)
-	equal(t, "next's own policy", next.Destinations["email"].Policy.RouterGrace, time.Second)
-	equal(t, "old destinations", old.Destinations["sms"] != nil && merged.Destinations["sms"] == nil, true)
+	equal(t, "destination's policy", merged.Destinations.Get("email").Policy, want)
+	equal(t, "next's own policy", next.Destinations.Get("email").Policy.RouterGrace, time.Second)
+	equal(t, "old destinations", old.Destinations.Get("sms") != nil && merged.Destinations.Get("sms") == nil, true)
 
 	m := contract.Message{Value: []byte(`{"id":"a","region":"eu"}` + strings.Repeat(" ", 2000))}
 	if e, refusal := merged.Parser.Parse(m, 1); refusal != nil || e.Destination != "email" || merged.Parser.Skips(m) {

@@ -120,7 +120,7 @@ destinations:
 		t.Fatal(err)
 	}
 	e, refusal := c.Parser.Parse(contract.Message{Value: []byte(`{"id":"a","region":"eu"}`)}, 1)
-	if refusal != nil || e.Destination != "sms" || c.Destinations["sms"].Endpoint != nil {
+	if refusal != nil || e.Destination != "sms" || c.Destinations.Get("sms").Endpoint != nil {
 		t.Errorf("got %+v, %v", e, refusal)
 	}
 

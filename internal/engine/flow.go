@@ -153,7 +153,7 @@ func (e *Engine) transition(s *shard, old *delivery.Record, in delivery.Input, n
 	} else {
 		before.Destination = delivery.DestinationOf(in)
 	}
-	after, fx := delivery.Step(before, in, e.Config.PolicyFor(before.Destination), contract.At(now))
+	after, fx := delivery.Step(before, in, e.Config.Destinations.PolicyFor(before.Destination), contract.At(now))
 	r := old
 	if fx.Changed {
 		r = &after

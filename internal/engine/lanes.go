@@ -76,11 +76,11 @@ func (e *Engine) destination(name string) *destination {
 }
 
 func (e *Engine) configure(d *destination) {
-	d.endpoint, d.policy, d.limits, d.idleUntil = nil, e.Config.PolicyFor(d.name), admission.Limits{}, time.Time{}
-	if c := e.Config.Destinations[d.name]; c != nil {
+	d.endpoint, d.policy, d.limits, d.idleUntil = nil, e.Config.Destinations.PolicyFor(d.name), admission.Limits{}, time.Time{}
+	if c := e.Config.Destinations.Get(d.name); c != nil {
 		d.endpoint, d.limits = c.Endpoint, c.Limits
 	}
-	d.claim = admission.Claim{Limit: d.limits.Concurrency, Sole: len(e.Config.Destinations) == 1, Regional: len(e.Config.Regions) > 1 || len(d.lanes) > 1}
+	d.claim = admission.Claim{Limit: d.limits.Concurrency, Sole: e.Config.Destinations.Len() == 1, Regional: len(e.Config.Regions) > 1 || len(d.lanes) > 1}
 	e.meter.SetRate(&d.budget, d.limits.Rate)
 }
 

@@ -76,7 +76,7 @@ func (e *Engine) passKeys(s *shard, now time.Time) {
 // longer ordered.
 func (e *Engine) unpark(s *shard, now time.Time) {
 	for name := range s.ordered {
-		if d := e.Config.Destinations[name]; d == nil || d.Policy.Ordered {
+		if d := e.Config.Destinations.Get(name); d == nil || d.Policy.Ordered {
 			continue
 		}
 		// The store must have the last ones parked, and the last ones released.

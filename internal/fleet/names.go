@@ -17,7 +17,7 @@ type names struct{ destinations, regions []string }
 
 func (f *Fleet) configuredNames() names {
 	cfg := f.Config()
-	return names{slices.Sorted(maps.Keys(cfg.Destinations)), slices.Sorted(maps.Keys(cfg.Regions))}
+	return names{cfg.Destinations.Names(), slices.Sorted(maps.Keys(cfg.Regions))}
 }
 
 // with adds the names that status shows, which the configuration may no longer have.

@@ -20,8 +20,8 @@ func (f *Fleet) Status(ctx context.Context) query.Status {
 		Groups: mergeGroups(all.shards), Lanes: mergeLanes(all.replies),
 		Destinations: []query.Limit{}, Regions: []query.Limit{}, Pauses: []query.Pause{}, Processors: []query.Processor{},
 	}
-	for _, name := range slices.Sorted(maps.Keys(cfg.Destinations)) {
-		s.Destinations = append(s.Destinations, query.Limit{Name: name, Rate: cfg.Destinations[name].Limits.Rate.PerSecond})
+	for _, name := range cfg.Destinations.Names() {
+		s.Destinations = append(s.Destinations, query.Limit{Name: name, Rate: cfg.Destinations.Get(name).Limits.Rate.PerSecond})
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Regions)) {
 		s.Regions = append(s.Regions, query.Limit{Name: name, Rate: cfg.Regions[name].PerSecond})

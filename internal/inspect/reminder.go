@@ -86,7 +86,7 @@ func (r reading) next(record *delivery.Record, reason string) (string, contract.
 		return "Nothing, until a person finds out whether the call took effect and resolves it.", 0
 	case state == delivery.Leased:
 		return "A call may be under way. Without a result, it becomes unknown.", record.Lease.Expires
-	case r.Config.Destinations[record.Destination] == nil:
+	case r.Config.Destinations.Get(record.Destination) == nil:
 		return "It waits for its destination to be put back in the configuration.", 0
 	case state == delivery.Scheduled:
 		return "It becomes due.", record.NotBefore

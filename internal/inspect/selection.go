@@ -116,7 +116,7 @@ func (r reading) try(o query.Order, record *delivery.Record) (skipped string) {
 	if record == nil {
 		return delivery.SkipAbsent
 	}
-	_, fx := delivery.Step(*record, o.Input(), r.Config.PolicyFor(record.Destination), contract.At(r.Now))
+	_, fx := delivery.Step(*record, o.Input(), r.Config.Destinations.PolicyFor(record.Destination), contract.At(r.Now))
 	return fx.Skipped
 }
 

@@ -115,7 +115,8 @@ func New(ctx context.Context, cfg *config.Config, o Options) (*Processor, error)
 }
 
 func longestCall(cfg *config.Config) (longest time.Duration) {
-	for _, d := range cfg.Destinations {
+	for _, name := range cfg.Destinations.Names() {
+		d := cfg.Destinations.Get(name)
 		longest = max(longest, d.Policy.Timeout)
 	}
 	return delivery.StartWindow + longest
@@ -228,7 +229,7 @@ func (p *Processor) Reload(loaded *config.Config) {
 		p.config.Store(next)
 		p.engine.Reload(next)
 	})
-	p.log.Info("reloaded the configuration", "destinations", len(next.Destinations))
+	p.log.Info("reloaded the configuration", "destinations", next.Destinations.Len())
 	if longestCall(next) > p.drainLimit {
 		ignored = append(ignored, "the time that a handover waits for the longest timeout")
 	}
