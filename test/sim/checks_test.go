@@ -28,6 +28,7 @@ const (
 // watchCall judges a call as it arrives. c is the caller's claim on the shard.
 func (w *world) watchCall(this *call, c *claim) {
 	r := this.reminder
+	w.note("call %s", r.id)
 	switch {
 	case r.effects > 0:
 		w.breach(neverTwice, "%s was called after a call that took effect", r.id)

@@ -36,6 +36,7 @@ type log struct {
 func (l *log) append(r *kgo.Record, txn *transaction) {
 	at := place{r.Topic, max(r.Partition, 0)}
 	r.Offset, r.Timestamp = l.end(at), l.now
+	l.note("write %s %d %q %q", r.Topic, r.Partition, r.Key, r.Value)
 	l.partitions[at] = append(l.partitions[at], entry{*r, txn})
 	if txn == nil {
 		l.notify()

@@ -5,6 +5,7 @@ package sim
 import (
 	"container/heap"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -75,6 +76,7 @@ type world struct {
 	calls     []*call
 	faults    int
 	breaches  []string
+	history   io.Writer
 }
 
 func newWorld(t testing.TB, seed uint64, s sabotage) *world {
