@@ -1,7 +1,9 @@
 package statestore
 
 import (
+	"cmp"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/duebell/duebell/internal/contract"
@@ -31,6 +33,11 @@ type groupKey struct {
 
 func (g groupKey) append(b []byte) []byte {
 	return order.AppendUint32(g.lane.append(append(b, byte(g.state), byte(g.reason))), g.kind)
+}
+
+func (g groupKey) compare(o groupKey) int {
+	return cmp.Or(cmp.Compare(g.state, o.state), cmp.Compare(g.reason, o.reason),
+		cmp.Compare(g.lane.destination, o.lane.destination), cmp.Compare(g.lane.region, o.lane.region), cmp.Compare(g.kind, o.kind))
 }
 
 type groupTally struct {
@@ -85,7 +92,8 @@ func (s *Shard) listKey(b []byte, g groupKey, c Cursor) []byte {
 	return c.append(g.append(s.table(b, tableList)))
 }
 
-// Groups returns the groups that have members, in no order.
+// Groups returns the groups that have members. Their order depends only on what was
+// stored, so that a simulated run can be repeated.
 func (s *Shard) Groups() []Group {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -101,6 +109,7 @@ func (s *Shard) Groups() []Group {
 			})
 		}
 	}
+	slices.SortFunc(groups, func(a, b Group) int { return a.key.compare(b.key) })
 	return groups
 }
 
