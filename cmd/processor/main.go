@@ -28,10 +28,13 @@ const flagsHelp = `  --accept-lost-ledger  start although the changelog is known
                         finished reminders may be sent again, so see duebell restore first
   --max-format-level N  keep the ledger's format level from rising above N, so that
                         you can still go back to an older build
+  --skip-unreadable     go on without the records that have set a shard aside, and
+                        cancel the reminders whose payload is missing
 `
 
 func defineFlags(flags *flag.FlagSet, opts *service.Options) {
 	flags.BoolVar(&opts.AcceptLostLedger, "accept-lost-ledger", false, "")
+	flags.BoolVar(&opts.SkipUnreadable, "skip-unreadable", false, "")
 	flags.Func("max-format-level", "", func(text string) error {
 		n, err := strconv.Atoi(text)
 		opts.MaxFormatLevel = wire.Level(n)

@@ -532,7 +532,7 @@ components:
       properties:
         number: {type: integer}
         owner: {type: string, description: A processor's instance.}
-        phase: {type: string, enum: [restoring, catching_up, serving, draining, unowned]}
+        phase: {type: string, enum: [restoring, catching_up, serving, draining, set_aside, unowned]}
         waiting: {type: string}
         restore_remaining: {type: integer}
         input_lag: {type: integer}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/delivery"
-	"github.com/duebell/duebell/internal/engine"
+	"github.com/duebell/duebell/internal/ledger"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/topics"
 )
@@ -47,7 +47,7 @@ type Shard struct {
 	Reminders int64
 
 	rows     *statestore.Shard
-	position engine.Position
+	position ledger.Position
 	// served is false for a shard that has never had an owner, and so has no position.
 	served bool
 	// unread is what other shards and operators had sent it, and it had not yet read.
@@ -145,7 +145,7 @@ func (c *Copy) offer(number int32, s *Shard) {
 
 // check loads the position, counts the reminders, and refuses rows that no transaction left.
 func (s *Shard) check() (err error) {
-	if s.position, s.served, err = engine.StoredPosition(s.rows); err != nil {
+	if s.position, s.served, err = ledger.StoredPosition(s.rows); err != nil {
 		return err
 	}
 	return s.reminders(func(r *delivery.Record, _, body []byte) error {

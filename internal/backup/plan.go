@@ -13,7 +13,7 @@ import (
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
-	"github.com/duebell/duebell/internal/engine"
+	"github.com/duebell/duebell/internal/ledger"
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/topics"
 )
@@ -172,8 +172,8 @@ func (p *Plan) inputSurvives() bool {
 }
 
 // inputMark is where the restored ledger begins to read a partition.
-func (p *Plan) inputMark(number int32) engine.Mark {
-	start := engine.Mark{TopicID: p.input.ID, Offset: p.input.Partitions[number].Start}
+func (p *Plan) inputMark(number int32) ledger.Mark {
+	start := ledger.Mark{TopicID: p.input.ID, Offset: p.input.Partitions[number].Start}
 	s := p.copy.Shards[number]
 	switch {
 	case !p.InputSurvives:

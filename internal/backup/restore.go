@@ -10,7 +10,7 @@ import (
 
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
-	"github.com/duebell/duebell/internal/engine"
+	"github.com/duebell/duebell/internal/ledger"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/stream"
@@ -221,12 +221,12 @@ func (r *restore) resetGroup(ctx context.Context) error {
 
 // closingNotes are a partition's last rows. Its inbox was carried to between from and to.
 func (r *restore) closingNotes(number int32, from, to stream.Log) []statestore.Change {
-	position := engine.Position{Input: r.inputMark(number)}
+	position := ledger.Position{Input: r.inputMark(number)}
 	if s := r.copy.Shards[number]; s != nil {
 		position.Seq = s.position.Seq
 	}
 	if number < r.copy.Pin.Shards {
-		position.Inbox = engine.Mark{TopicID: from.ID, Offset: from.Partitions[number].End}
+		position.Inbox = ledger.Mark{TopicID: from.ID, Offset: from.Partitions[number].End}
 	}
 	var notes []statestore.Change
 	if !r.choice.Resend {

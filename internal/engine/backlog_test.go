@@ -10,9 +10,7 @@ import (
 func BenchmarkBacklog(b *testing.B) {
 	r := newRig(b, "success_topic: true\ndestinations: {sms: {}}")
 	// The whole backlog is taken in before the first call, as at a takeover.
-	r.Drop(0, r.now)
-	r.Take(0, r.store, Position{}, r.now)
-	r.CatchUpTo(0, int64(b.N), 0)
+	r.open().CatchUpTo(int64(b.N), 0)
 	b.ReportAllocs()
 	b.ResetTimer()
 	r.send(b.N, `{"id":"pay_%[1]x:overdue:2027-03-01","key":"account_%[1]x","type":"payment_overdue","schema_version":1,`+

@@ -19,11 +19,13 @@ func TestReleasedKeyCancelIsTakenUp(t *testing.T) {
 	const later = `{"key": "account", "not_before": "2027-04-01T00:00:00Z", `
 	r.send(1, later+`"id": "covered%d", "type": "overdue"}`)
 	r.send(1, later+`"id": "other%d", "type": "renewal"}`)
-	position := r.Position(0)
+	position := r.Shard(0).Position()
 	position.Seq++
-	r.Drop(0, r.now)
-	r.must(r.store.Restore([]statestore.Change{{Key: []byte(goldenKeyCancelKey), Value: []byte(goldenKeyCancelValue)}}, r.store.Checkpoint()))
-	r.Take(0, r.store, position, r.now)
+	r.must(r.store.Restore([]statestore.Change{
+		{Key: []byte(goldenKeyCancelKey), Value: []byte(goldenKeyCancelValue)},
+		{Key: statestore.Key(statestore.KindPosition, ""), Value: position.Encode()},
+	}, r.store.Checkpoint()))
+	r.open()
 	r.send(1, later+`"id": "after%d", "type": "overdue"}`)
 
 	for id, want := range map[string]delivery.State{"covered0": delivery.Suppressed, "other0": delivery.Scheduled, "after0": delivery.Scheduled} {
@@ -43,7 +45,7 @@ func TestKeyCancelIsWrittenAsReleased(t *testing.T) {
 	r.send(2, `{"id": "r%d"}`)
 	cancel := &delivery.Arrival{}
 	cancel.Key, cancel.Type, cancel.Reason = "account", "overdue", "paid"
-	r.accept(r.shard(0), cancel, nil, r.now)
+	r.Shard(0).Accept(cancel, false, r.now)
 	if first := r.Seal(r.now).Records[0]; string(first.Key) != goldenKeyCancelKey || string(first.Value) != goldenKeyCancelValue {
 		t.Errorf("it is written as %q: %q", first.Key, first.Value)
 	}

@@ -1,19 +1,22 @@
-// Package engine is a processor's decisions: what to stage, what to commit
-// together, and which call goes next. It starts no goroutine, reads no clock and
-// talks to no broker, so the processor and the simulation run the same code.
+// Package engine joins a processor's shards to its scheduler. It starts no goroutine,
+// reads no clock and talks to no broker, so the processor and the simulation run the
+// same code.
 //
-// flow.go follows one reminder from its record to its outcome.
+// To follow one reminder from its record to its outcome, read down flow.go.
 package engine
 
 import (
+	"cmp"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/config"
-	"github.com/duebell/duebell/internal/delay"
+	"github.com/duebell/duebell/internal/dispatch"
+	"github.com/duebell/duebell/internal/ledger"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/telemetry"
@@ -21,64 +24,54 @@ import (
 	"github.com/duebell/duebell/internal/wire"
 )
 
-// Options are what an engine is made from.
+// Options are what an engine is made from. Owner, Rand, Skip and SetAside are as in ledger.Shared.
 type Options struct {
-	Config *config.Config
-	Layout topics.Layout
-	// Owner names this processor in its leases.
-	Owner string
-	// Rand gives jitter and lease tokens.
-	Rand    *rand.Rand
-	Metrics *telemetry.Metrics
-	Log     *slog.Logger
+	Config   *config.Config
+	Layout   topics.Layout
+	Owner    string
+	Rand     *rand.Rand
+	Skip     func(error)
+	SetAside func(shard int32, cause error)
+	Metrics  *telemetry.Metrics
+	Log      *slog.Logger
 }
 
-// Engine is not safe for concurrent use; only its Jobs are.
+// Engine is not safe for concurrent use; only the jobs that it hands out are.
 type Engine struct {
-	Options
-	// shards is sorted by number.
+	cfg       *config.Config
+	layout    topics.Layout
+	shared    ledger.Shared
+	scheduler *dispatch.Scheduler
+	reporter  reporter
+	level     wire.Level
+
+	// shards is sorted by number. calls has an entry for every shard ever opened.
 	shards []*shard
-	level  wire.Level
-	// unsettled holds the results of calls whose shard was dropped before they
-	// were committed. They are applied if it comes back, instead of being lost.
-	unsettled map[int32][]settlement
-	// staged is what the next transaction holds so far.
-	staged  load
-	arena   arena
-	scratch []statestore.Change
-	// commitTime is a moving average.
-	commitTime time.Duration
+	calls  map[int32]*ledger.Calls
+	// serving is the number of shards that the scheduler's share was last set for.
+	serving int
+	// inquiries are the prechecks and lookups that may start now.
+	inquiries []*dispatch.Job
+}
 
-	meter        admission.Meter
-	budget       admission.Budget
-	regions      map[string]*admission.Budget
-	destinations map[string]*destination
-	paused       map[query.Scope]bool
-	// active is the destinations with queued or outstanding work.
-	active []*destination
-	// calling counts outstanding calls by shard.
-	calling map[int32]int
-	// slotsClaimed and payloadBytes are over all outstanding jobs.
-	slotsClaimed, payloadBytes int
-	turn                       uint64
-
-	// questions are prechecks and lookups that may start now.
-	questions []*Job
-	wake      time.Time
-	totals    query.Totals
-	err       error
+// shard is an open ledger, with what else its next transaction will write.
+type shard struct {
+	*ledger.Shard
+	number  int32
+	store   *statestore.Shard
+	outbox  outbox
+	dropped bool
 }
 
 // New returns an engine without shards.
 func New(o Options) *Engine {
 	e := &Engine{
-		Options:      o,
-		level:        wire.FirstLevel,
-		unsettled:    map[int32][]settlement{},
-		calling:      map[int32]int{},
-		paused:       map[query.Scope]bool{},
-		regions:      map[string]*admission.Budget{},
-		destinations: map[string]*destination{},
+		layout: o.Layout, scheduler: dispatch.New(o.Log), reporter: reporter{metrics: o.Metrics, log: o.Log},
+		level: wire.FirstLevel, calls: map[int32]*ledger.Calls{},
+	}
+	e.shared = ledger.Shared{
+		FailureRetention: o.Layout.Topics[o.Config.Topics.Error()].Retention,
+		Owner:            o.Owner, Rand: o.Rand, Scheduler: e.scheduler, Log: o.Log, Skip: o.Skip, SetAside: o.SetAside,
 	}
 	e.Reload(o.Config)
 	return e
@@ -86,60 +79,132 @@ func New(o Options) *Engine {
 
 // Reload switches to new destinations, regions and rates.
 func (e *Engine) Reload(cfg *config.Config) {
-	e.Config = cfg
-	e.meter.SetRate(&e.budget, cfg.Rate)
-	for name, budget := range e.regions {
-		e.meter.SetRate(budget, cfg.Regions[name])
-	}
-	for _, d := range e.destinations {
-		e.configure(d)
-	}
+	e.cfg = cfg
+	e.shared.Destinations, e.shared.Regional, e.shared.Retention = cfg.Destinations, len(cfg.Regions) > 0, cfg.Retention
+	e.scheduler.SetLimits(dispatch.Limits{Destinations: cfg.Destinations, Rate: cfg.Rate, Regions: cfg.Regions, Concurrency: cfg.Concurrency})
 }
 
-// Advance does whatever has come due. It returns the prechecks and lookups to
-// start, and when to call it again if nothing else happens first; zero is never.
-// Call it after every other method that takes a time.
-func (e *Engine) Advance(now time.Time) (questions []*Job, wake time.Time) {
-	e.wake = time.Time{}
-	for _, s := range e.shards {
-		e.storeIfDue(s, now)
-		e.serveIfCaughtUp(s, now)
-		if s.phase == Draining {
-			continue
-		}
-		e.sweepCancels(s, now)
-		if s.phase == Serving {
-			e.fireTimers(s, now)
-			e.expireOrphans(s, now)
-			e.purge(s, now)
-			e.passKeys(s, now)
-			e.unpark(s, now)
-		}
+// Open gives the engine a restored shard.
+func (e *Engine) Open(r *ledger.Restored, now time.Time) {
+	if e.calls[r.Number] == nil {
+		e.calls[r.Number] = new(ledger.Calls)
 	}
-	e.dispatch(now)
-	questions, e.questions = e.questions, nil
-	return questions, e.wake
+	s := &shard{number: r.Number, store: r.Store, outbox: outbox{engine: e, number: r.Number}}
+	at, _ := e.find(r.Number)
+	e.shards = slices.Insert(e.shards, at, s)
+	s.Shard = ledger.Open(r, &e.shared, e.calls[r.Number], &s.outbox, now)
+	e.RaiseLevel(s.Level())
+	e.gatherPauses()
 }
 
-func (e *Engine) wakeBy(t time.Time) { e.wake = delay.Earliest(e.wake, t) }
-
-// Err returns the failure that stopped the engine. From then on it seals
-// nothing, so a decision made on a failed read is never committed.
-func (e *Engine) Err() error { return e.err }
-
-func (e *Engine) check(err error) {
-	if e.err == nil {
-		e.err = err
-	}
-}
-
-func (e *Engine) shard(number int32) *shard {
-	if i, found := e.shardIndex(number); found {
-		return e.shards[i]
+// Shard returns an open shard's ledger, or nil.
+func (e *Engine) Shard(number int32) *ledger.Shard {
+	if _, s := e.find(number); s != nil {
+		return s.Shard
 	}
 	return nil
 }
 
-func (e *Engine) shardIndex(number int32) (int, bool) {
-	return slices.BinarySearchFunc(e.shards, number, func(s *shard, n int32) int { return int(s.number - n) })
+// Drain starts a clean handover: no new work, and leases whose calls have not
+// started are given back.
+func (e *Engine) Drain(number int32, now time.Time) {
+	if _, s := e.find(number); s != nil {
+		s.Drain()
+		e.reshare(now)
+	}
+}
+
+// Drained reports whether everything known about a shard is in the changelog, and
+// no call for it is under way, from this tenure or an earlier one.
+func (e *Engine) Drained(number int32) bool {
+	return e.calls[number] == nil || e.calls[number].Drained()
+}
+
+// Drop forgets a shard and all that is staged for it, except the results of its calls.
+// Those are staged again if it is opened again.
+func (e *Engine) Drop(number int32, now time.Time) {
+	at, s := e.find(number)
+	if s == nil {
+		return
+	}
+	s.dropped, e.shards = true, slices.Delete(e.shards, at, at+1)
+	e.reshare(now)
+	e.gatherPauses()
+	s.Close(func(job *dispatch.Job) { e.Finish(dispatch.Unstarted(job), now) })
+	if len(e.shards) == 0 {
+		e.beginTransaction()
+	}
+}
+
+// find returns a shard's place in the list, and the shard if it is there.
+func (e *Engine) find(number int32) (int, *shard) {
+	at, found := slices.BinarySearchFunc(e.shards, number, func(s *shard, n int32) int { return cmp.Compare(s.number, n) })
+	if !found {
+		return at, nil
+	}
+	return at, e.shards[at]
+}
+
+// countServing leaves out partitions that were added later, which are nobody's home.
+func (e *Engine) countServing() (n int) {
+	for _, s := range e.shards {
+		if s.Phase() == query.Serving && s.number < e.layout.Shards {
+			n++
+		}
+	}
+	return n
+}
+
+// reshare gives the processor the share of every budget that it has of the shards.
+func (e *Engine) reshare(now time.Time) {
+	e.serving = e.countServing()
+	e.scheduler.SetShare(float64(e.serving)/float64(e.layout.Shards), now)
+}
+
+// gatherPauses pauses a lane for the whole processor if any of its shards says so.
+// Every shard is sent each pause and resume, so they differ only briefly.
+func (e *Engine) gatherPauses() {
+	all := dispatch.Pauses{}
+	for _, s := range e.shards {
+		maps.Copy(all, s.Pauses())
+	}
+	e.scheduler.SetPauses(all)
+}
+
+// Level returns the format level that the engine writes at.
+func (e *Engine) Level() wire.Level { return e.level }
+
+// RaiseLevel lets the engine write a level's formats, for good. Call it only when
+// every processor can read them, or when the ledger is already at that level.
+func (e *Engine) RaiseLevel(level wire.Level) {
+	e.level = max(e.level, level)
+	for _, s := range e.shards {
+		s.RaiseLevel(e.level)
+	}
+}
+
+// Err returns a failure of the store, which all shards share. From then on nothing is sealed.
+func (e *Engine) Err() error {
+	for _, s := range e.shards {
+		if err := s.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Lanes returns every lane that has had work.
+func (e *Engine) Lanes(now time.Time) map[admission.Lane]dispatch.LaneState {
+	return e.scheduler.Lanes(now)
+}
+
+// Totals counts what has happened since the engine was made.
+func (e *Engine) Totals() query.Totals { return e.reporter.totals }
+
+// Check is for the simulation. It returns the first of the scheduler's invariants that does not hold.
+func (e *Engine) Check(now time.Time, handedOut int) error {
+	for _, s := range e.shards {
+		handedOut += s.Uncommitted()
+	}
+	return e.scheduler.Check(handedOut+len(e.inquiries), now)
 }

@@ -11,27 +11,35 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/internal/config"
+	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/dispatch"
+	"github.com/duebell/duebell/internal/intake"
+	"github.com/duebell/duebell/internal/ledger"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/telemetry"
 	"github.com/duebell/duebell/internal/topics"
 )
 
 // rig is one shard on a real store, with a clock that the test moves, commits
-// that always succeed and a receiver that always accepts.
+// that always succeed and a receiver that always gives the same result.
 type rig struct {
 	*Engine
-	t         testing.TB
-	store     *statestore.Shard
-	now, wake time.Time
-	offset    int64
+	t                   testing.TB
+	store               *statestore.Shard
+	now, wake           time.Time
+	offset, inboxOffset int64
+	result              delivery.Result
 
-	commits int
-	calls   map[string]int
+	commits, inquiries int
+	calls              map[string]int
+	aside              error
+	skipped            []error
 }
 
 func newRig(t testing.TB, settings string) *rig {
 	r := &rig{t: t, now: time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC), calls: map[string]int{}}
+	r.result = delivery.Result{Class: delivery.ClassDelivered, Reason: delivery.Accepted, Status: 200}
 	cfg, err := config.Parse("rig.yaml", []byte("destination_defaults: {url: 'http://receiver.invalid'}\n"+settings))
 	r.must(err)
 	log := slog.New(slog.DiscardHandler)
@@ -46,11 +54,47 @@ func newRig(t testing.TB, settings string) *rig {
 	r.Engine = New(Options{
 		Config: cfg, Layout: topics.Layout{Pin: topics.Pin{Shards: 1}}, Rand: rand.New(rand.NewPCG(1, 1)),
 		Metrics: telemetry.NewMetrics(prometheus.NewRegistry()), Log: log,
+		SetAside: func(_ int32, cause error) { r.aside = cause },
 	})
-	r.Take(0, r.store, Position{}, r.now)
-	r.CatchUpTo(0, 0, 0)
-	r.rest()
+	r.reopen()
 	return r
+}
+
+// open takes the shard over anew, without catching up.
+func (r *rig) open() *ledger.Shard {
+	r.Drop(0, r.now)
+	restored, err := ledger.Load(0, r.store, nil)
+	r.must(err)
+	r.aside, r.inboxOffset = nil, restored.Position.Inbox.Offset
+	r.Open(restored, r.now)
+	return r.Shard(0)
+}
+
+func (r *rig) reopen() {
+	r.open().CatchUpTo(0, 0)
+	r.rest()
+}
+
+// skip starts again as with --skip-unreadable.
+func (r *rig) skip() {
+	r.shared.Skip = func(err error) { r.skipped = append(r.skipped, err) }
+	r.reopen()
+}
+
+// stage takes in one event.
+func (r *rig) stage(value []byte) {
+	r.take(&kgo.Record{Topic: r.cfg.Topics.Input, Offset: r.offset, Timestamp: r.now, Value: value})
+	r.offset++
+}
+
+func (r *rig) take(record *kgo.Record) {
+	r.Intake(0, []intake.Item{intake.Decode(r.cfg, 1, record, r.now)}, r.now)
+}
+
+func (r *rig) inbox(kind string, value []byte) {
+	r.take(&kgo.Record{Topic: r.cfg.Topics.Inbox(), Offset: r.inboxOffset, Value: value, Headers: []kgo.RecordHeader{{Key: contract.HeaderInboxKind, Value: []byte(kind)}}})
+	r.inboxOffset++
+	r.rest()
 }
 
 func (r *rig) must(err error) {
@@ -64,9 +108,8 @@ func (r *rig) must(err error) {
 // first and then scattered, as real ids are.
 func (r *rig) send(n int, format string) {
 	for i := range n {
-		record := &kgo.Record{Topic: r.Config.Topics.Input, Offset: r.offset, Timestamp: r.now, Value: fmt.Appendf(nil, format, uint32(i)*2654435761)}
-		r.offset++
-		if r.Intake(0, []Item{Decode(r.Config, 1, record, r.now)}, r.now); !r.HasRoom() {
+		r.stage(fmt.Appendf(nil, format, uint32(i)*2654435761))
+		if !r.HasRoom() {
 			r.rest()
 		}
 	}
@@ -76,9 +119,11 @@ func (r *rig) send(n int, format string) {
 // rest runs until there is nothing to do without the clock moving.
 func (r *rig) rest() {
 	for {
-		_, r.wake = r.Advance(r.now)
+		inquiries, wake := r.Advance(r.now)
+		r.wake, r.inquiries = wake, r.inquiries+len(inquiries)
 		batch := r.Seal(r.now)
-		if r.must(r.Err()); batch == nil {
+		r.must(r.Err())
+		if batch == nil {
 			if r.wake.IsZero() || r.wake.After(r.now) {
 				return
 			}
@@ -89,10 +134,11 @@ func (r *rig) rest() {
 		r.Apply(batch, r.now)
 		for _, job := range jobs {
 			wait, _ := job.Wait(r.now)
-			report := Report{Job: job}
-			if r.now = r.now.Add(wait); job.Gate(r.now) {
+			report := dispatch.Unstarted(job)
+			r.now = r.now.Add(wait)
+			if job.Gate(r.now) {
 				r.calls[job.Reminder.ID]++
-				report.Result = delivery.Result{Class: delivery.ClassDelivered, Reason: delivery.Accepted, Status: 200, Start: r.now}
+				report.Result, report.Result.Start = r.result, r.now
 			}
 			r.Finish(report, r.now)
 		}

@@ -5,12 +5,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
+	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/dispatch"
+	"github.com/duebell/duebell/internal/ledger"
 )
 
-func TestHeldRemindersCostNothingWhileTheyWait(t *testing.T) {
+func TestHeldRemindersCostNothingWhileTheyWait(t *testing.T) { holdCostsNothing(t, 20_000) }
+
+func holdCostsNothing(t *testing.T, n int) {
 	type cost struct {
 		commits, wakes int
 		allocations    float64
@@ -28,10 +31,10 @@ func TestHeldRemindersCostNothingWhileTheyWait(t *testing.T) {
 		}
 		return c
 	}
-	few, million := waitWith(10), waitWith(1_000_000)
+	few, many := waitWith(10), waitWith(n)
 	// The wakes are those that notice a stepped clock, and the purge's.
-	if limit := int(30*time.Minute/longestSleep + 30*time.Minute/purgeEvery); million != few || million.commits != 0 || million.wakes > limit {
-		t.Errorf("a million cost %+v and ten cost %+v; want the same, no commit and at most %d wakes", million, few, limit)
+	if limit := int(30*time.Minute/delay.LongestSleep + 30*time.Minute/ledger.PurgeEvery); many != few || many.commits != 0 || many.wakes > limit {
+		t.Errorf("%d cost %+v and ten cost %+v; want the same, no commit and at most %d wakes", n, many, few, limit)
 	}
 }
 
@@ -81,7 +84,7 @@ func BenchmarkEarlierTimer(b *testing.B) {
 
 func TestALongLineExpiresInBoundedTransactions(t *testing.T) {
 	r := newRig(t, "destinations: {sms: {ordered: true, rate: 1/d}}")
-	const n = 5 * maxPassed
+	const n = 5 * ledger.MaxPassed
 	r.send(n, `{"id":"r%d","key":"k","business_deadline":"2027-03-01T10:00:00Z"}`)
 	before := r.commits
 	r.pass(2 * time.Hour)
@@ -95,9 +98,7 @@ func TestOnlyABusyDestinationsLeasesCanWait(t *testing.T) {
 	r.send(100, `{"id":"warm%d","destination":"busy"}`)
 	stage := func(n int, destination string) {
 		for range n {
-			value := fmt.Appendf(nil, `{"id":"r%d","destination":%q}`, r.offset, destination)
-			r.Intake(0, []Item{Decode(r.Config, 1, &kgo.Record{Topic: r.Config.Topics.Input, Offset: r.offset, Timestamp: r.now, Value: value}, r.now)}, r.now)
-			r.offset++
+			r.stage(fmt.Appendf(nil, `{"id":"r%d","destination":%q}`, r.offset, destination))
 		}
 		r.Advance(r.now)
 	}
@@ -105,7 +106,7 @@ func TestOnlyABusyDestinationsLeasesCanWait(t *testing.T) {
 	batch := r.Seal(r.now)
 	calls := r.Committed(batch, r.now)
 	r.Apply(batch, r.now)
-	if stage(1, "busy"); len(r.shards[0].open().leases) == 0 || !r.CanWait() {
+	if stage(1, "busy"); r.Shard(0).Uncommitted() == 0 || !r.CanWait() {
 		t.Error("a lease behind hundreds of others cannot wait")
 	}
 	if stage(1, "quiet"); r.CanWait() {
@@ -115,7 +116,7 @@ func TestOnlyABusyDestinationsLeasesCanWait(t *testing.T) {
 	r.Committed(batch, r.now)
 	r.Apply(batch, r.now)
 	for _, job := range calls {
-		r.Finish(Report{Job: job, Result: delivery.Result{Class: delivery.ClassDelivered, Reason: delivery.Accepted, Status: 200, Start: r.now}}, r.now)
+		r.Finish(dispatch.Report{Job: job, Result: delivery.Result{Class: delivery.ClassDelivered, Reason: delivery.Accepted, Status: 200, Start: r.now}}, r.now)
 	}
 	if stage(500, "busy"); r.CanWait() {
 		t.Error("leases can wait although nearly all those before them are used up")

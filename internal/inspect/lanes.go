@@ -7,7 +7,7 @@ import (
 
 	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/delivery"
-	"github.com/duebell/duebell/internal/engine"
+	"github.com/duebell/duebell/internal/dispatch"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
 )
@@ -65,7 +65,7 @@ func (v *View) LaneReport() []query.Lane {
 
 // outlook returns the calls a second to expect of a lane, or if none can be, how
 // near a deadline must be to worry about.
-func outlook(state engine.LaneState) (pace float64, horizon time.Duration) {
+func outlook(state dispatch.LaneState) (pace float64, horizon time.Duration) {
 	switch {
 	case state.HeldBy == delivery.NoReason:
 		return 0, retryHorizon

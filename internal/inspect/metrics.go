@@ -7,7 +7,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/duebell/duebell/internal/engine"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/telemetry"
 )
@@ -54,7 +53,7 @@ func (v *View) Collect(m *telemetry.Metrics, out chan<- prometheus.Metric) error
 		partition := strconv.Itoa(int(reply.Number))
 		raise(at(lagGauge, partition), float64(reply.InputLag))
 		raise(at(restoreGauge, partition), float64(reply.RestoreRemaining))
-		raise(at(servingGauge, partition), oneIf(reply.Phase == engine.Serving.String()))
+		raise(at(servingGauge, partition), oneIf(reply.Phase == query.Serving))
 		for _, g := range reply.Groups {
 			s := m.Fold(telemetry.Subject{Region: g.Region, Destination: g.Destination, Type: g.Type})
 			values[at(remindersGauge, g.State, g.Reason, s.Region, s.Destination, s.Type)] += float64(g.Count)

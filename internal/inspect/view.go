@@ -11,7 +11,7 @@ import (
 	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/delivery"
-	"github.com/duebell/duebell/internal/engine"
+	"github.com/duebell/duebell/internal/dispatch"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
 )
@@ -21,7 +21,7 @@ type View struct {
 	Now    time.Time
 	Config *config.Config
 	Shards []Shard
-	Lanes  map[admission.Lane]engine.LaneState
+	Lanes  map[admission.Lane]dispatch.LaneState
 }
 
 // Shard is one that the processor has been assigned.
@@ -86,7 +86,7 @@ func (r reading) answer(q query.Question, reply *query.ShardReply) (err error) {
 // labels are a group's as users see them. An eligible reminder whose lane is held
 // reads as deferred, for the lane's reason.
 func (r reading) labels(state delivery.State, reason delivery.Reason, destination, region, kind string) query.Labels {
-	if state == delivery.Eligible && r.shard.Phase == engine.Serving.String() {
+	if state == delivery.Eligible && r.shard.Phase == query.Serving {
 		lane := admission.Lane{Destination: destination, Region: r.shard.Store.IndexedRegion(region)}
 		if held := r.Lanes[lane].HeldBy; held != delivery.NoReason {
 			state, reason = delivery.Deferred, held

@@ -7,7 +7,7 @@ import (
 
 	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/delivery"
-	"github.com/duebell/duebell/internal/engine"
+	"github.com/duebell/duebell/internal/dispatch"
 	"github.com/duebell/duebell/internal/sender"
 	"github.com/duebell/duebell/internal/stream"
 )
@@ -25,27 +25,27 @@ type callers struct {
 	reported chan struct{}
 	// idle reaches the goroutines without a job. They are kept, because a new one
 	// would have to grow its stack again.
-	idle    chan *engine.Job
+	idle    chan *dispatch.Job
 	running sync.WaitGroup
 
 	mu      sync.Mutex
-	slots   *admission.Slots[*engine.Job]
-	reports []engine.Report
+	slots   *admission.Slots[*dispatch.Job]
+	reports []dispatch.Report
 	sweeper *time.Timer
 	// spare is the slice that collect returned last.
-	spare []engine.Report
+	spare []dispatch.Report
 }
 
 func newCallers(concurrency int) *callers {
 	c := &callers{
-		client: sender.NewClient(), reported: make(chan struct{}, 1), idle: make(chan *engine.Job),
-		slots: admission.NewSlots[*engine.Job](concurrency),
+		client: sender.NewClient(), reported: make(chan struct{}, 1), idle: make(chan *dispatch.Job),
+		slots: admission.NewSlots[*dispatch.Job](concurrency),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
 
-func (c *callers) start(jobs []*engine.Job) {
+func (c *callers) start(jobs []*dispatch.Job) {
 	if len(jobs) == 0 {
 		return
 	}
@@ -76,7 +76,7 @@ func (c *callers) fillSlots() {
 	}
 }
 
-func (c *callers) work(job *engine.Job) {
+func (c *callers) work(job *dispatch.Job) {
 	for more := true; more; {
 		report := c.perform(job)
 		c.mu.Lock()
@@ -89,8 +89,8 @@ func (c *callers) work(job *engine.Job) {
 }
 
 // perform makes a job's request if its gate opens in time.
-func (c *callers) perform(job *engine.Job) engine.Report {
-	report := engine.Report{Job: job}
+func (c *callers) perform(job *dispatch.Job) dispatch.Report {
+	report := dispatch.Unstarted(job)
 	gate := func() bool { return job.Gate(time.Now()) }
 	for c.ctx.Err() == nil {
 		began := time.Now()
@@ -98,25 +98,26 @@ func (c *callers) perform(job *engine.Job) engine.Report {
 		if !ok || wait > 0 && !stream.Sleep(c.ctx, wait) {
 			break
 		}
-		if job.Kind == engine.Call {
-			if report.Result = c.client.Call(c.ctx, job.Endpoint, &job.Reminder, gate); report.Result.Class != delivery.ClassUnstarted {
-				break
-			}
-		} else if report.Asked = gate(); report.Asked {
-			if job.Kind == engine.Lookup {
-				report.Answer = c.client.Lookup(c.ctx, job.Endpoint, &job.Reminder)
-			} else {
-				report.Answer, report.Details = c.client.Precheck(c.ctx, job.Endpoint, &job.Reminder)
-			}
-			report.Took = time.Since(began)
+		switch {
+		case job.Kind == dispatch.Call:
+			report.Result = c.client.Call(c.ctx, job.Endpoint, &job.Reminder, gate)
+		case !gate():
+		case job.Kind == dispatch.Lookup:
+			report.Asked, report.Answer = true, c.client.Lookup(c.ctx, job.Endpoint, &job.Reminder)
+		default:
+			report.Answer, report.Details = c.client.Precheck(c.ctx, job.Endpoint, &job.Reminder)
+			report.Asked, report.Took = true, time.Since(began)
+		}
+		if report.Asked || report.Result.Class != delivery.ClassUnstarted {
 			break
 		}
 	}
 	return report
 }
 
-func (c *callers) report(r engine.Report) {
-	if c.reports = append(c.reports, r); len(c.reports) > 1 {
+func (c *callers) report(r dispatch.Report) {
+	c.reports = append(c.reports, r)
+	if len(c.reports) > 1 {
 		return
 	}
 	select {
@@ -126,7 +127,7 @@ func (c *callers) report(r engine.Report) {
 }
 
 // collect returns the reports so far. The slice is good until the next call.
-func (c *callers) collect() []engine.Report {
+func (c *callers) collect() []dispatch.Report {
 	clear(c.spare)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -151,8 +152,8 @@ func (c *callers) sweep() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	for _, job := range c.slots.Withdraw(func(job *engine.Job) bool { _, ok := job.Wait(now); return !ok }) {
-		c.report(engine.Report{Job: job})
+	for _, job := range c.slots.Withdraw(func(job *dispatch.Job) bool { _, ok := job.Wait(now); return !ok }) {
+		c.report(dispatch.Unstarted(job))
 	}
 	c.sweeper = nil
 	c.scheduleSweep()

@@ -24,15 +24,15 @@ const (
 // awaitForwards waits until the group has read every other input partition to
 // where it ended at takeover. A cancel for this shard may stand in any of them,
 // even if none ever has before, and it reaches the inbox only when it is read.
-func (p *Processor) awaitForwards(ctx context.Context, c *claim, input stream.Log) error {
-	if c.number >= p.layout.Shards {
+func (t *takeover) awaitForwards(ctx context.Context, input stream.Log) error {
+	if t.Shard >= t.layout.Shards {
 		return nil
 	}
 	others := maps.Clone(input.Partitions)
-	delete(others, c.number)
+	delete(others, t.Shard)
 	least, moved, looked := int64(-1), time.Now(), time.Now()
 	for {
-		offsets, err := p.groupOffsets(ctx)
+		offsets, err := t.groupOffsets(ctx)
 		if err != nil {
 			return err
 		}
@@ -40,7 +40,8 @@ func (p *Processor) awaitForwards(ctx context.Context, c *claim, input stream.Lo
 		var slowest int32
 		behind := map[int32]int64{}
 		for number, log := range others {
-			if at := max(offsets[number], log.Start, p.layout.Start[number]); at < log.End {
+			// A shard that cannot be restored reads nothing, and says so itself.
+			if at := max(offsets[number], log.Start, t.layout.Start[number]); at < log.End && t.problems.get(rowProblem(number)) == nil {
 				unread, slowest, behind[number] = unread+log.End-at, max(slowest, number), at
 			}
 		}
@@ -50,16 +51,16 @@ func (p *Processor) awaitForwards(ctx context.Context, c *claim, input stream.Lo
 		case least < 0 || unread < least:
 			least, moved, looked = unread, time.Now(), time.Now()
 		case time.Since(moved) > forwardPatience:
-			p.problems.notice(fmt.Sprintf("shards began to serve although %s partition %d had not been read for %s; a cancel in it may have come too late",
+			t.problems.notice(fmt.Sprintf("shards began to serve although %s partition %d had not been read for %s; a cancel in it may have come too late",
 				input.Topic, slowest, forwardPatience))
 			return nil
 		case time.Since(looked) > stalledAfter:
-			for _, number := range p.hollowAmong(ctx, input, behind) {
+			for _, number := range t.hollowAmong(ctx, input, behind) {
 				delete(others, number)
 			}
 			looked = time.Now()
 		}
-		c.waitFor(fmt.Sprintf("waiting for %d records in other partitions, such as %d, which may hold cancels", unread, slowest))
+		t.waitFor(fmt.Sprintf("waiting for %d records in other partitions, such as %d, which may hold cancels", unread, slowest))
 		if !stream.Sleep(ctx, progressEvery) {
 			return ctx.Err()
 		}
@@ -68,20 +69,20 @@ func (p *Processor) awaitForwards(ctx context.Context, c *claim, input stream.Lo
 
 // hollow reports whether an input partition is known to have no record from an
 // offset to where it ended at takeover.
-func (p *Processor) hollow(ctx context.Context, input stream.Log, number int32, from int64) bool {
+func (t *takeover) hollow(ctx context.Context, input stream.Log, number int32, from int64) bool {
 	ctx, cancel := context.WithTimeout(ctx, hollowPatience)
 	defer cancel()
-	return stream.Hollow(ctx, p.admin, stream.Range{Topic: input.Topic, TopicID: input.ID, Partition: number, From: from, To: input.Partitions[number].End})
+	return stream.Hollow(ctx, t.admin, stream.Range{Topic: input.Topic, TopicID: input.ID, Partition: number, From: from, To: input.Partitions[number].End})
 }
 
-func (p *Processor) hollowAmong(ctx context.Context, input stream.Log, from map[int32]int64) (numbers []int32) {
+func (t *takeover) hollowAmong(ctx context.Context, input stream.Log, from map[int32]int64) (numbers []int32) {
 	var (
 		looking sync.WaitGroup
 		mu      sync.Mutex
 	)
 	for number, offset := range from {
 		looking.Go(func() {
-			if p.hollow(ctx, input, number, offset) {
+			if t.hollow(ctx, input, number, offset) {
 				mu.Lock()
 				defer mu.Unlock()
 				numbers = append(numbers, number)
@@ -90,26 +91,4 @@ func (p *Processor) hollowAmong(ctx context.Context, input stream.Log, from map[
 	}
 	looking.Wait()
 	return numbers
-}
-
-// groupProgress lets all waiting shards share one request. An old answer is
-// safe, since it only shows less progress.
-type groupProgress struct {
-	mu      sync.Mutex
-	offsets map[int32]int64
-	at      time.Time
-}
-
-func (p *Processor) groupOffsets(ctx context.Context) (map[int32]int64, error) {
-	g, cfg := &p.progress, p.Config()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if time.Since(g.at) >= progressEvery {
-		progress, err := stream.Committed(ctx, p.admin, cfg.Group, cfg.Topics.Input)
-		if err != nil {
-			return nil, err
-		}
-		g.offsets, g.at = progress.Offsets, time.Now()
-	}
-	return g.offsets, nil
 }

@@ -15,14 +15,13 @@ import (
 const settlingTimeouts = 4
 
 // Level returns the ledger's format level, as far as this processor knows.
-func (p *Processor) Level() wire.Level { return wire.Level(p.level.Load()) }
+func (p *Processor) Level() wire.Level { return wire.Level(p.loop.level.Load()) }
 
-// raiseLevel runs on the loop.
-func (p *Processor) raiseLevel(level wire.Level) {
-	p.engine.RaiseLevel(level)
-	if was := p.Level(); p.engine.Level() > was {
-		p.level.Store(int64(p.engine.Level()))
-		p.log.Info("the ledger's format level has risen; builds that read only the old one can no longer run", "from", was, "to", p.Level())
+func (l *loop) raiseLevel(level wire.Level) {
+	l.engine.RaiseLevel(level)
+	was := wire.Level(l.level.Swap(int64(l.engine.Level())))
+	if l.engine.Level() > was {
+		l.log.Info("the ledger's format level has risen; builds that read only the old one can no longer run", "from", was, "to", l.engine.Level())
 	}
 }
 
@@ -34,12 +33,12 @@ func (p *Processor) watchLevel(ctx context.Context) {
 		agreed wire.Level
 		since  time.Time
 	)
-	for p.Level() < p.maxLevel && stream.Sleep(ctx, cfg.SessionTimeout/4) {
+	for p.Level() < p.member.Level && stream.Sleep(ctx, cfg.SessionTimeout/4) {
 		if lowest := p.lowestAnnounced(ctx); lowest != agreed {
 			agreed, since = lowest, time.Now()
 		}
 		if agreed > p.Level() && time.Since(since) >= settlingTimeouts*cfg.SessionTimeout {
-			p.do(func(time.Time) { p.raiseLevel(agreed) })
+			p.loop.do(func(time.Time) { p.loop.raiseLevel(agreed) })
 		}
 	}
 }
@@ -50,10 +49,10 @@ func (p *Processor) lowestAnnounced(ctx context.Context) wire.Level {
 	ctx, cancel := context.WithTimeout(ctx, cfg.SessionTimeout)
 	defer cancel()
 	members, err := stream.Members(ctx, p.admin, cfg.Group)
-	if err != nil || !slices.ContainsFunc(members, func(m stream.Member) bool { return m.URL == p.url }) {
+	if err != nil || !slices.ContainsFunc(members, func(m stream.Member) bool { return m.URL == p.member.URL }) {
 		return wire.FirstLevel
 	}
-	lowest := p.maxLevel
+	lowest := p.member.Level
 	for _, m := range members {
 		lowest = min(lowest, m.Level)
 	}

@@ -2,96 +2,142 @@ package processor
 
 import (
 	"context"
-	"maps"
-	"slices"
+	"crypto/rand"
+	mathrand "math/rand/v2"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/engine"
+	"github.com/duebell/duebell/internal/ownership"
+	"github.com/duebell/duebell/internal/stream"
 )
 
-// loop is the state that only the loop's goroutine touches.
+// loop is the one goroutine that touches the engine and the ownership machine.
 type loop struct {
-	engine *engine.Engine
+	*site
+	reader    *reader
+	committer *committer
+	callers   *callers
+	copies    *copies
+	// work ends when the loop has, or is given up on. Every other goroutine is one of workers.
+	work    context.Context
+	workers sync.WaitGroup
+	tasks   chan func(now time.Time)
+	// level is the engine's, for other goroutines.
+	level atomic.Int64
 
-	claims    map[int32]*claim
-	handovers []*handover
-	// lastTakeover lets a shard's next takeover wait for the one before.
-	lastTakeover map[int32]<-chan struct{}
-	joined       bool
-	stopping     bool
-
-	toCommit   chan *commit
-	committed  chan *commit
-	committing bool
-	lastCommit time.Time
-	// failures counts commits that failed lately, to slow the next takeover.
-	failures    int
-	lastFailure time.Time
+	// The rest is for the loop's goroutine alone.
+	engine    *engine.Engine
+	machine   *ownership.Machine
+	takeovers map[int32]*takeover
+	// acknowledged is closed when the shards that the group has revoked are gone.
+	acknowledged chan struct{}
+	committing   bool
+	lastCommit   time.Time
 }
 
-func newLoop(e *engine.Engine) loop {
-	return loop{
-		engine: e, claims: map[int32]*claim{}, lastTakeover: map[int32]<-chan struct{}{},
-		toCommit: make(chan *commit, 1), committed: make(chan *commit, 1),
+func newLoop(work context.Context, s *site, r *reader, c *committer, drainLimit time.Duration) *loop {
+	cfg := s.Config()
+	l := &loop{
+		site: s, reader: r, committer: c, callers: newCallers(cfg.Concurrency), copies: newCopies(s),
+		work: work, tasks: make(chan func(time.Time)),
+		machine: ownership.New(drainLimit, cfg.SessionTimeout), takeovers: map[int32]*takeover{},
 	}
+	var seed [32]byte
+	rand.Read(seed[:])
+	l.engine = engine.New(engine.Options{
+		Config: cfg, Layout: s.layout, Owner: s.store.Instance(), Rand: mathrand.New(mathrand.NewChaCha8(seed)),
+		Skip: s.skip, SetAside: l.showSetAside, Metrics: s.metrics, Log: s.log,
+	})
+	l.engine.RaiseLevel(s.firstLevel)
+	l.level.Store(int64(l.engine.Level()))
+	return l
 }
 
-func (p *Processor) runLoop(ctx context.Context) error {
+// run ends once ctx has and every shard is handed over.
+func (l *loop) run(ctx context.Context) error {
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
 	stop := ctx.Done()
-	for !p.stopping || len(p.claims) > 0 || p.committing {
-		var intake <-chan chunk
-		if p.engine.HasRoom() {
-			intake = p.reader.chunks
+	for !l.machine.Stopped() || l.committing {
+		var chunks <-chan chunk
+		if l.engine.HasRoom() {
+			chunks = l.reader.chunks
 		}
 		select {
-		case c := <-intake:
-			p.intake(c)
-		case <-p.callers.reported:
-		case c := <-p.committed:
-			p.afterCommit(c)
-		case task := <-p.tasks:
+		case c := <-chunks:
+			if c.tenure.Held() {
+				l.engine.Intake(c.tenure.Shard, c.items, time.Now())
+			}
+		case <-l.callers.reported:
+		case c := <-l.committer.done:
+			l.afterCommit(c)
+		case task := <-l.tasks:
 			task(time.Now())
 		case <-timer.C:
 		case <-stop:
 			stop = nil
-			p.beginStop(time.Now())
-		case <-p.stopped:
+			l.log.Info("stopping; waiting for calls under way")
+			l.carryOut(l.machine.Stop(time.Now()))
+		case <-l.work.Done():
 			return nil
 		}
-		wake := p.turn()
-		if err := p.engine.Err(); err != nil {
+		wake := l.advance()
+		if err := l.engine.Err(); err != nil {
 			return err
 		}
-		if timer.Stop(); !wake.IsZero() {
+		timer.Stop()
+		if !wake.IsZero() {
 			timer.Reset(time.Until(wake))
 		}
 	}
 	return nil
 }
 
-// turn does what is now possible, and returns when something will next be.
-func (p *Processor) turn() (wake time.Time) {
+// advance does what is now possible, and returns when something will next be.
+func (l *loop) advance() (wake time.Time) {
 	now := time.Now()
-	for _, report := range p.callers.collect() {
-		p.engine.Finish(report, now)
+	for _, report := range l.callers.collect() {
+		l.engine.Finish(report, now)
 	}
-	deadline := p.finishHandovers(now)
-	questions, wake := p.engine.Advance(now)
-	p.callers.start(questions)
-	return delay.Earliest(wake, deadline, p.startCommit(now))
+	actions, leaveBy := l.machine.Tick(now, l.engine.Drained)
+	l.carryOut(actions)
+	inquiries, wake := l.engine.Advance(time.Now())
+	l.callers.start(inquiries)
+	return delay.Earliest(wake, leaveBy, l.startCommit(now))
 }
 
-func (p *Processor) intake(c chunk) {
-	if c.claim.held.Load() {
-		p.engine.Intake(c.claim.number, c.items, time.Now())
+func (l *loop) spawn(work func(context.Context)) { l.workers.Go(func() { work(l.work) }) }
+
+// do runs f on the loop and waits for it. It returns false if the loop has ended.
+func (l *loop) do(f func(now time.Time)) bool {
+	_, done := ask(l.work, l, func(now time.Time) any { f(now); return nil })
+	return done
+}
+
+// ask returns what f gives on the loop, unless ctx ends first. f may then still run.
+func ask[T any](ctx context.Context, l *loop, f func(now time.Time) T) (result T, ok bool) {
+	answer := make(chan T, 1)
+	select {
+	case l.tasks <- func(now time.Time) { answer <- f(now) }:
+	case <-ctx.Done():
+		return result, false
+	}
+	select {
+	case result = <-answer:
+		return result, true
+	case <-ctx.Done():
+		return result, false
 	}
 }
 
-func (p *Processor) beginStop(now time.Time) {
-	p.log.Info("stopping; waiting for calls under way")
-	p.stopping = true
-	p.handOver(slices.Collect(maps.Keys(p.claims)), now)
+// probe lets the watchdog see whether the loop comes round.
+func (l *loop) probe(ctx context.Context) {
+	for stream.Sleep(ctx, l.Config().SessionTimeout/ticksPerSession) {
+		done := l.watchdog.watch("the loop")
+		l.do(func(time.Time) {})
+		done()
+	}
 }

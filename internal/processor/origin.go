@@ -190,7 +190,7 @@ func (p *Processor) announce() {
 	if risk, found := input.IdentityRisk(names.Input); found {
 		p.log.Warn(risk.String())
 	}
-	if p.Level() > p.maxLevel {
+	if p.Level() > p.member.Level {
 		p.log.Warn("the ledger is above --max-format-level already, so older builds cannot run", "level", p.Level())
 	}
 	if p.accepted != nil {
@@ -198,7 +198,7 @@ func (p *Processor) announce() {
 	}
 }
 
-func (p *Processor) acceptLoss(loss error) {
-	p.problems.notice("--accept-lost-ledger has let a loss pass, so finished reminders may be sent again and waiting ones missed; " +
+func (s *site) acceptLoss(loss error) {
+	s.problems.notice("--accept-lost-ledger has let a loss pass, so finished reminders may be sent again and waiting ones missed; " +
 		"restart without the flag. The loss: " + topics.Evidence(loss))
 }

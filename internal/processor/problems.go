@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -11,7 +12,15 @@ import (
 const (
 	commitProblem = "commit"
 	groupProblem  = "group"
+	stuckProblem  = "stuck"
 )
+
+// Keys of one shard's problems. A row keeps it from being restored, and aside from serving.
+func lossProblem(number int32) string  { return fmt.Sprint("loss ", number) }
+func rowProblem(number int32) string   { return fmt.Sprint("row ", number) }
+func asideProblem(number int32) string { return fmt.Sprint("aside ", number) }
+
+func readProblem(topic string, number int32) string { return fmt.Sprint("read ", topic, number) }
 
 // maxNotices bounds the past events that stay on show.
 const maxNotices = 20

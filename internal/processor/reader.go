@@ -10,8 +10,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/duebell/duebell/internal/engine"
+	"github.com/duebell/duebell/internal/intake"
+	"github.com/duebell/duebell/internal/ledger"
+	"github.com/duebell/duebell/internal/ownership"
 	"github.com/duebell/duebell/internal/stream"
+	"github.com/duebell/duebell/internal/wire"
 )
 
 const (
@@ -19,9 +22,9 @@ const (
 	fetchBytes = 2 << 20
 	// unpackedBytes bounds what that may decompress to, over all brokers.
 	unpackedBytes = 16 << 20
-	// packedTurn is how many slices of a partition that decompresses to more are read
-	// before the other partitions have their turn.
-	packedTurn = 64
+	// packedSlices is how many slices of a partition that decompresses to more are read
+	// before the other partitions are.
+	packedSlices = 64
 	// chunkBytes bounds how far one chunk can overfill a transaction, and how long
 	// it keeps the loop from results.
 	chunkBytes  = 128 << 10
@@ -30,19 +33,21 @@ const (
 
 // chunk is decoded records of one shard, in order.
 type chunk struct {
-	claim *claim
-	items []engine.Item
+	tenure *ownership.Tenure
+	items  []intake.Item
 }
 
 // reader reads and decodes the input and inbox partitions of restored shards.
 type reader struct {
-	p        *Processor
+	*site
 	client   *kgo.Client
 	unpacker *stream.Unpacker
 	chunks   chan chunk
 	// following is touched only by run. Changes are made between polls, so records
-	// fetched for one claim can never be taken for the next one's.
+	// fetched for one tenure can never be taken for the next one's.
 	following map[int32]*following
+	// reopen takes every shard over anew.
+	reopen func()
 
 	mu        sync.Mutex
 	changes   []func()
@@ -50,17 +55,17 @@ type reader struct {
 }
 
 type following struct {
-	claim *claim
+	*takeover
 	// next is what is expected from each topic.
-	next map[string]*engine.Mark
+	next map[string]*ledger.Mark
 }
 
-func newReader(p *Processor, extra kgo.Opt) (*reader, error) {
+func newReader(s *site, extra kgo.Opt) (*reader, error) {
 	unpacker := stream.NewUnpacker(unpackedBytes)
-	client, err := p.Config().Cluster.Client(
+	client, err := s.Config().Cluster.Client(
 		extra,
 		kgo.WithDecompressor(unpacker),
-		stream.Logger(p.log),
+		stream.Logger(s.log),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		// A log that ends in a commit marker could otherwise never be caught up with.
 		kgo.KeepControlRecords(),
@@ -70,50 +75,52 @@ func newReader(p *Processor, extra kgo.Opt) (*reader, error) {
 		kgo.FetchMaxBytes(fetchBytes),
 		kgo.FetchMaxPartitionBytes(fetchBytes/4),
 	)
-	return &reader{p: p, client: client, unpacker: unpacker, chunks: make(chan chunk, 4), following: map[int32]*following{}}, err
+	return &reader{site: s, client: client, unpacker: unpacker, chunks: make(chan chunk, 4), following: map[int32]*following{}}, err
 }
 
 func (r *reader) change(f func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.changes = append(r.changes, f); r.interrupt != nil {
+	r.changes = append(r.changes, f)
+	if r.interrupt != nil {
 		r.interrupt()
 	}
 }
 
-func (r *reader) follow(c *claim, from engine.Position) {
-	names := r.p.Config().Topics
-	next := map[string]*engine.Mark{names.Input: &from.Input}
-	if c.number < r.p.layout.Shards {
+func (r *reader) follow(t *takeover) {
+	names, from := r.Config().Topics, t.restored.Position
+	next := map[string]*ledger.Mark{names.Input: &from.Input}
+	if t.Shard < r.layout.Shards {
 		next[names.Inbox()] = &from.Inbox
 	}
 	r.change(func() {
-		r.following[c.number] = &following{c, next}
+		r.following[t.Shard] = &following{t, next}
 		partitions := map[string]map[int32]kgo.Offset{}
 		for topic, mark := range next {
-			partitions[topic] = map[int32]kgo.Offset{c.number: kgo.NewOffset().At(mark.Offset)}
+			partitions[topic] = map[int32]kgo.Offset{t.Shard: kgo.NewOffset().At(mark.Offset)}
 		}
 		r.client.AddConsumePartitions(partitions)
 	})
 }
 
-func (r *reader) unfollow(c *claim) {
+func (r *reader) unfollow(t *ownership.Tenure) {
 	r.change(func() {
-		f := r.following[c.number]
-		if f == nil || f.claim != c {
+		f := r.following[t.Shard]
+		if f == nil || f.Tenure != t {
 			return
 		}
-		delete(r.following, c.number)
+		delete(r.following, t.Shard)
 		partitions := map[string][]int32{}
 		for topic := range f.next {
-			partitions[topic] = []int32{c.number}
-			r.p.problems.set(readProblem(topic, c.number), nil)
+			partitions[topic] = []int32{t.Shard}
+			r.problems.set(readProblem(topic, t.Shard), nil)
 		}
 		r.client.RemoveConsumePartitions(partitions)
 	})
 }
 
-func (r *reader) run(ctx context.Context) {
+func (r *reader) run(ctx context.Context, reopen func()) {
+	r.reopen = reopen
 	defer r.client.Close()
 	for ctx.Err() == nil {
 		poll, cancel := context.WithCancel(ctx)
@@ -137,11 +144,9 @@ func (r *reader) run(ctx context.Context) {
 	}
 }
 
-func readProblem(topic string, number int32) string { return fmt.Sprint("read ", topic, number) }
-
 func (r *reader) receive(ctx context.Context, topic kgo.FetchTopic, part kgo.FetchPartition) {
 	f := r.following[part.Partition]
-	if f == nil || f.next[topic.Topic] == nil || !f.claim.held.Load() {
+	if f == nil || f.next[topic.Topic] == nil || !f.Held() {
 		return
 	}
 	mark := f.next[topic.Topic]
@@ -159,17 +164,17 @@ func (r *reader) receive(ctx context.Context, topic kgo.FetchTopic, part kgo.Fet
 // changeTopic meets a topic that has been deleted. Once there is one in its place,
 // the shards are taken over anew, which reports the gap and finds its start.
 func (r *reader) changeTopic(ctx context.Context, topic string, number int32) {
-	asking, cancel := context.WithTimeout(ctx, r.p.Config().SessionTimeout)
+	asking, cancel := context.WithTimeout(ctx, r.Config().SessionTimeout)
 	defer cancel()
-	if _, err := stream.FindLog(asking, r.p.admin, topic); err != nil {
-		r.p.problems.set(readProblem(topic, number), fmt.Errorf("topic %s was deleted; create it again, or restart a processor that may", topic))
+	if _, err := stream.FindLog(asking, r.admin, topic); err != nil {
+		r.problems.set(readProblem(topic, number), fmt.Errorf("topic %s was deleted; create it again, or restart a processor that may", topic))
 		return
 	}
 	r.client.PurgeTopicsFromConsuming(topic)
-	r.p.do(func(now time.Time) { r.p.reclaim(0, now) })
+	r.reopen()
 }
 
-var errTurnOver = errors.New("the partition has had its turn")
+var errEnough = errors.New("other partitions come next")
 
 // unpack reads a stretch of a partition that the client had no room to decompress,
 // a slice at a time, and moves the client past it.
@@ -177,20 +182,20 @@ func (r *reader) unpack(ctx context.Context, f *following, part kgo.FetchTopicPa
 	mark, slices := f.next[part.Topic], 0
 	stretch := stream.Range{Topic: part.Topic, TopicID: mark.TopicID, Partition: part.Partition, From: max(mark.Offset, part.LogStartOffset), To: part.LastStableOffset, Markers: true}
 	// A broker that stops answering must not hold up the other partitions for long.
-	scanning, cancel := context.WithTimeout(ctx, r.p.Config().SessionTimeout)
+	scanning, cancel := context.WithTimeout(ctx, r.Config().SessionTimeout)
 	defer cancel()
 	part.Err = nil
-	err := stream.Scan(scanning, r.p.admin, stretch, func(records []*kgo.Record, _ int64) error {
+	err := stream.Scan(scanning, r.admin, stretch, func(records []*kgo.Record, _ int64) error {
 		part.Records = records
 		r.deliver(ctx, f, part)
 		slices++
-		if slices >= packedTurn && len(records) > 0 || !f.claim.held.Load() {
-			return errTurnOver
+		if slices >= packedSlices && len(records) > 0 || !f.Held() {
+			return errEnough
 		}
 		return nil
 	})
 	if err != nil && slices == 0 {
-		r.p.problems.set(readProblem(part.Topic, part.Partition), err)
+		r.problems.set(readProblem(part.Topic, part.Partition), err)
 	}
 	r.client.SetOffsets(map[string]map[int32]kgo.EpochOffset{part.Topic: {part.Partition: {Epoch: -1, Offset: mark.Offset}}})
 	r.unpacker.Refill() // that has dropped whatever the client had read ahead
@@ -198,21 +203,19 @@ func (r *reader) unpack(ctx context.Context, f *following, part kgo.FetchTopicPa
 
 func (r *reader) deliver(ctx context.Context, f *following, part kgo.FetchTopicPartition) {
 	r.check(f, part)
-	cfg, now := r.p.Config(), time.Now()
+	cfg, now := r.Config(), time.Now()
 	if part.Topic == cfg.Topics.Input && part.Err == nil {
-		f.claim.inputEnd.Store(part.HighWatermark)
+		f.inputEnd.Store(part.HighWatermark)
 	}
-	for records := part.Records; len(records) > 0 && f.claim.held.Load(); {
+	for records := part.Records; len(records) > 0 && f.Held(); {
 		n := 0
 		for size := 0; n < len(records) && size < chunkBytes; n++ {
 			size += recordBytes + len(records[n].Value)
 		}
-		c := chunk{f.claim, make([]engine.Item, n)}
+		c := chunk{f.Tenure, make([]intake.Item, n)}
 		for i, record := range records[:n] {
-			c.items[i] = engine.Decode(cfg, r.p.layout.Shards, record, now)
-			if err := c.items[i].Skipped(); err != nil {
-				r.p.reportGap(part.Topic, part.Partition, fmt.Sprintf("offset %d is passed over, since it is a %v; check who else writes to this topic", record.Offset, err))
-			}
+			c.items[i] = intake.Decode(cfg, r.layout.Shards, record, now)
+			r.reportJunk(part, &c.items[i])
 		}
 		select {
 		case r.chunks <- c:
@@ -223,6 +226,18 @@ func (r *reader) deliver(ctx context.Context, f *following, part kgo.FetchTopicP
 	}
 }
 
+// reportJunk tells of an inbox record that the engine will pass over.
+func (r *reader) reportJunk(part kgo.FetchTopicPartition, item *intake.Item) {
+	switch {
+	case item.Fault == nil, errors.Is(item.Fault, wire.ErrNewer):
+	case errors.Is(item.Fault, wire.ErrMalformed):
+		// It claims to be an event or a command.
+		r.reportGap(part.Topic, part.Partition, fmt.Sprintf("offset %d is passed over, since it is a %v; check who else writes to this topic", item.Offset, item.Fault))
+	default:
+		r.log.Warn("skipped an inbox record that is not Duebell's", "shard", part.Partition, "offset", item.Offset, "error", item.Fault)
+	}
+}
+
 // check reports a fetch's error, and records that the broker no longer has.
 func (r *reader) check(f *following, part kgo.FetchTopicPartition) {
 	err, expected := part.Err, f.next[part.Topic].Offset
@@ -230,16 +245,16 @@ func (r *reader) check(f *following, part kgo.FetchTopicPartition) {
 	switch {
 	case lost || len(part.Records) > 0 && part.Records[0].Offset < expected:
 		// The position is now beyond records that it has not seen.
-		r.p.fail(fmt.Errorf("the broker lost the end of %s partition %d; check its replication, then start again", part.Topic, part.Partition))
+		r.fail(fmt.Errorf("the broker lost the end of %s partition %d; check its replication, then start again", part.Topic, part.Partition))
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		err = fmt.Errorf("cannot read topic %s; grant Read on it", part.Topic)
 	case err != nil:
 		err = fmt.Errorf("reading %s partition %d: %w", part.Topic, part.Partition, err)
 	case part.LogStartOffset > expected && len(part.Records) > 0 && part.Records[0].Offset > expected:
-		r.p.reportGap(part.Topic, part.Partition, deletedUnread(expected, part.LogStartOffset))
+		r.reportGap(part.Topic, part.Partition, deletedUnread(expected, part.LogStartOffset))
 	}
-	if err != nil || r.p.problems.any() {
-		r.p.problems.set(readProblem(part.Topic, part.Partition), err)
+	if err != nil || r.problems.any() {
+		r.problems.set(readProblem(part.Topic, part.Partition), err)
 	}
 	if n := len(part.Records); n > 0 {
 		f.next[part.Topic].Offset = part.Records[n-1].Offset + 1

@@ -1,52 +1,99 @@
 package processor
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/duebell/duebell/internal/engine"
+	"github.com/duebell/duebell/internal/inspect"
+	"github.com/duebell/duebell/internal/query"
 )
 
 // Ready returns nil if the processor is in its group and serves every shard that
 // it was given, and otherwise what it waits for, a line for each thing.
 func (p *Processor) Ready() error {
+	now, err := p.snapshot()
+	if err != nil {
+		return err
+	}
 	lines, _ := p.problems.list()
-	running := p.do(func(time.Time) {
-		switch {
-		case p.stopping:
-			lines = append(lines, "stopping")
-		case !p.joined:
-			lines = append(lines, "joining group "+p.Config().Group)
-		}
-		for _, number := range slices.Sorted(maps.Keys(p.claims)) {
-			if phase := p.engine.Phase(number); phase != engine.Serving {
-				lines = append(lines, strings.TrimSuffix(fmt.Sprintf("shard %d is %s: %s", number, phase, p.waitOf(p.claims[number])), ": "))
-			}
-		}
-	})
 	switch {
-	case !running:
-		return errors.New("stopped")
-	case len(lines) > 0:
+	case now.stopping:
+		lines = append(lines, "stopping")
+	case !now.joined:
+		lines = append(lines, "joining group "+p.Config().Group)
+	}
+	for _, s := range now.Shards {
+		if s.Phase == query.SetAside {
+			// The cause may name a reminder, which is not for callers without a token.
+			lines = slices.DeleteFunc(lines, func(problem string) bool { return problem == s.Waiting })
+			s.Waiting = "duebell status says why"
+		}
+		if s.Phase != query.Serving {
+			lines = append(lines, strings.TrimSuffix(fmt.Sprintf("shard %d is %s: %s", s.Number, s.Phase, s.Waiting), ": "))
+		}
+	}
+	if len(lines) > 0 {
 		return errors.New(strings.Join(lines, "\n"))
 	}
 	return nil
 }
 
-// waitOf says what keeps a shard from serving.
-func (p *Processor) waitOf(c *claim) string {
-	if what := c.waitingFor.Load(); what != nil && *what != "" {
-		return *what
+// snapshot is the loop's state at one moment.
+type snapshot struct {
+	inspect.View
+	joined, stopping bool
+	totals           query.Totals
+}
+
+var errStopped = errors.New("the processor has stopped")
+
+// snapshot does not wait for a loop that is stuck.
+func (p *Processor) snapshot() (*snapshot, error) {
+	if err := p.Healthy(); err != nil {
+		return nil, err
 	}
-	switch p.engine.Phase(c.number) {
-	case engine.Restoring:
-		return fmt.Sprintf("%d changelog offsets to go", c.toRestore.Load())
-	case engine.CatchingUp:
-		return "reading the input and the inbox to where they ended at takeover; a producer's open transaction holds this up"
+	l := p.loop
+	ctx, cancel := context.WithTimeout(l.work, p.Config().SessionTimeout)
+	defer cancel()
+	s, ok := ask(ctx, l, func(now time.Time) *snapshot {
+		s := &snapshot{joined: l.machine.Joined(), stopping: l.machine.Stopping(), totals: l.engine.Totals()}
+		s.Now, s.Config, s.Lanes = now, p.Config(), l.engine.Lanes(now)
+		for _, number := range l.machine.Shards() {
+			s.Shards = append(s.Shards, l.takeovers[number].describe())
+		}
+		return s
+	})
+	switch {
+	case ok:
+		return s, nil
+	case l.work.Err() != nil:
+		return nil, errStopped
 	}
-	return ""
+	return nil, errors.New("the processor's loop does not answer")
+}
+
+// describe runs on the loop.
+func (t *takeover) describe() inspect.Shard {
+	s := inspect.Shard{Held: t.Held}
+	s.Number, s.Owner, s.Phase, s.RestoreRemaining = t.Shard, t.store.Instance(), query.Restoring, t.toRestore.Load()
+	if open := t.loop.engine.Shard(t.Shard); open != nil {
+		s.Store, s.Phase, s.InputLag = t.restored.Store, open.Phase(), max(t.inputEnd.Load()-open.Position().Input.Offset, 0)
+	}
+	aside, what := cmp.Or(t.problems.get(asideProblem(t.Shard)), t.problems.get(rowProblem(t.Shard))), t.waitingFor.Load()
+	switch {
+	case aside != nil:
+		s.Phase, s.Waiting = query.SetAside, aside.Error()
+	case what != nil && *what != "":
+		s.Waiting = *what
+	case s.Phase == query.Restoring:
+		s.Waiting = fmt.Sprintf("%d changelog offsets to go", s.RestoreRemaining)
+	case s.Phase == query.CatchingUp:
+		s.Waiting = "reading the input and the inbox to where they ended at takeover; a producer's open transaction holds this up"
+	}
+	return s
 }

@@ -4,118 +4,154 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
-	"github.com/duebell/duebell/internal/engine"
-	"github.com/duebell/duebell/internal/statestore"
+	"github.com/duebell/duebell/internal/ledger"
+	"github.com/duebell/duebell/internal/ownership"
+	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/topics"
 	"github.com/duebell/duebell/internal/wire"
 )
 
-// takeOver brings a shard from assigned to serving: restore its ledger, then
-// read what was written while nobody served it.
-func (p *Processor) takeOver(ctx context.Context, c *claim, pause time.Duration) {
-	var (
-		store    *statestore.Shard
-		position engine.Position
-		input    stream.Log
-	)
-	restored := stream.Sleep(ctx, pause) && p.persist(ctx, c, func() error {
-		offsets, err := p.groupOffsets(ctx)
-		if err != nil {
-			return err
-		}
-		if store, err = p.restore(ctx, c); err != nil {
-			return err
-		}
-		if err := p.checkPosition(c.number, store, offsets); err != nil {
-			return err
-		}
-		position, input, err = p.locate(ctx, c.number, store)
-		return err
-	})
-	if !restored {
-		return
-	}
-	inputEnd := input.Partitions[c.number].End
-	c.inputEnd.Store(inputEnd)
-	p.whileHeld(c, func(now time.Time) {
-		c.store = store
-		p.engine.Take(c.number, store, position, now)
-		p.raiseLevel(p.engine.Level()) // the shard may have shown a higher one
-		if c.draining {
-			p.engine.Drain(c.number, now)
-		} else {
-			p.reader.follow(c, position)
-		}
-	})
+// takeover is the goroutine that brings one tenure from assigned to serving: it restores
+// the ledger, then finds out how much was written while nobody served it.
+type takeover struct {
+	*site
+	*ownership.Tenure
+	loop   *loop
+	cancel context.CancelFunc
 
-	var inbox stream.Bounds
-	caughtUp := p.persist(ctx, c, func() (err error) {
-		if err = p.awaitForwards(ctx, c, input); err == nil {
-			_, inbox, err = p.findInbox(ctx, c.number)
-		}
-		return err
-	})
-	if caughtUp {
-		c.waitFor("")
-		p.whileHeld(c, func(time.Time) { p.engine.CatchUpTo(c.number, inputEnd, inbox.End) })
-		p.passHollowEnd(ctx, c, input, inbox.End)
-	}
+	// waitingFor says what it waits for, if anything in particular.
+	waitingFor atomic.Pointer[string]
+	// toRestore is changelog offsets left, and inputEnd the last end seen.
+	toRestore, inputEnd atomic.Int64
+	// restored belongs to the loop. It is nil until the shard is open.
+	restored *ledger.Restored
 }
 
-// passHollowEnd ends a catch-up that stands before offsets which compaction has emptied.
-// The position stays, so nothing would be skipped if a record did turn up there.
-func (p *Processor) passHollowEnd(ctx context.Context, c *claim, input stream.Log, inboxEnd int64) {
-	for before := int64(-1); stream.Sleep(ctx, stalledAfter); {
-		at, catchingUp := int64(0), false
-		p.whileHeld(c, func(time.Time) {
-			at, catchingUp = p.engine.Position(c.number).Input.Offset, p.engine.Phase(c.number) == engine.CatchingUp
+func (t *takeover) waitFor(what string) { t.waitingFor.Store(&what) }
+
+// run returns when the tenure has ended, and with it ctx.
+func (t *takeover) run(ctx context.Context, pause time.Duration) {
+	rows := t.loop.copies.lockOf(t.Shard)
+	rows.Lock()
+	defer rows.Unlock()
+	var (
+		restored *ledger.Restored
+		input    stream.Log
+	)
+	ok := stream.Sleep(ctx, pause) && t.retry(ctx, func() (err error) {
+		if restored, err = t.load(ctx); err == nil {
+			input, err = t.locate(ctx, restored)
+		}
+		return err
+	})
+	if ok {
+		t.inputEnd.Store(input.Partitions[t.Shard].End)
+		t.loop.do(func(time.Time) {
+			t.restored = restored
+			t.loop.carryOut(t.loop.machine.Restored(t.Tenure))
 		})
-		if !catchingUp {
+		t.catchUp(ctx, input)
+	}
+	<-ctx.Done()
+}
+
+func (t *takeover) load(ctx context.Context) (*ledger.Restored, error) {
+	offsets, err := t.groupOffsets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	store, err := t.restore(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var restored *ledger.Restored
+	err = t.onDisk(func() (err error) {
+		restored, err = ledger.Load(t.Shard, store, t.skip)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return restored, t.checkPosition(restored, offsets)
+}
+
+// onDisk lets the watchdog see work that nothing but the disk can hold up.
+func (t *takeover) onDisk(work func() error) error {
+	defer t.watchdog.watch(fmt.Sprint("the restore of shard ", t.Shard))()
+	return work()
+}
+
+// catchUp tells the shard how far it must read before it serves.
+func (t *takeover) catchUp(ctx context.Context, input stream.Log) {
+	var inbox stream.Bounds
+	ok := t.retry(ctx, func() (err error) {
+		if err = t.awaitForwards(ctx, input); err == nil {
+			_, inbox, err = t.findInbox(ctx)
+		}
+		return err
+	})
+	if !ok {
+		return
+	}
+	t.waitFor("")
+	t.whileHeld(func(s *ledger.Shard) { s.CatchUpTo(input.Partitions[t.Shard].End, inbox.End) })
+
+	// A catch-up can stand before offsets which compaction has emptied. It then ends there.
+	// The position stays, so nothing would be skipped if a record did turn up.
+	for before := int64(-1); stream.Sleep(ctx, stalledAfter); {
+		at, phase := int64(0), query.Draining
+		t.whileHeld(func(s *ledger.Shard) { at, phase = s.Position().Input.Offset, s.Phase() })
+		if phase == query.Serving || phase == query.Draining {
 			return
 		}
-		if at == before && p.hollow(ctx, input, c.number, at) {
-			p.whileHeld(c, func(time.Time) { p.engine.CatchUpTo(c.number, at, inboxEnd) })
+		if at == before && phase == query.CatchingUp && t.hollow(ctx, input, t.Shard, at) {
+			t.whileHeld(func(s *ledger.Shard) { s.CatchUpTo(at, inbox.End) })
 			return
 		}
 		before = at
 	}
 }
 
-func (p *Processor) whileHeld(c *claim, f func(now time.Time)) {
-	p.do(func(now time.Time) {
-		if c.held.Load() {
-			f(now)
+func (t *takeover) whileHeld(f func(*ledger.Shard)) {
+	t.loop.do(func(time.Time) {
+		if t.Held() {
+			f(t.loop.engine.Shard(t.Shard))
 		}
 	})
 }
 
-// persist repeats a step until it succeeds or the claim ends. A loss is tried again
-// too: the shard stays stopped for as long as the evidence stands.
-func (p *Processor) persist(ctx context.Context, c *claim, step func() error) bool {
-	lossProblem := fmt.Sprint("loss ", c.number)
-	defer p.problems.set(lossProblem, nil)
-	for pause, shown := firstRecoveryPause, ""; ; pause = min(2*pause, longestPause) {
+// retry repeats a step until it succeeds or the tenure ends. A loss and an unreadable row
+// are tried again too: the shard stays stopped for as long as the evidence stands.
+func (t *takeover) retry(ctx context.Context, step func() error) bool {
+	defer t.problems.set(lossProblem(t.Shard), nil)
+	defer t.problems.set(rowProblem(t.Shard), nil)
+	for pause, shown := ownership.FirstPause, ""; ; pause = min(2*pause, ownership.LongestPause) {
 		err := step()
 		switch {
 		case ctx.Err() != nil:
 			return false
 		case err == nil:
 			return true
-		case errors.Is(err, wire.ErrNewer), errors.Is(err, wire.ErrMalformed):
-			p.fail(fmt.Errorf("shard %d: %w", c.number, err))
+		case errors.Is(err, wire.ErrLevel):
+			// That is no fault of one shard, and a newer processor can take them all.
+			t.fail(fmt.Errorf("shard %d: %w", t.Shard, err))
 			return false
+		case wire.Unreadable(err):
+			t.problems.set(rowProblem(t.Shard), t.explainSetAside(t.Shard, err))
+			pause = t.Config().SessionTimeout
 		case errors.Is(err, topics.ErrLost):
-			p.flush()
-			c.waitFor("stopped, since " + topics.ErrLost.Error())
-			p.problems.set(lossProblem, err)
+			t.flush()
+			t.waitFor("stopped, since " + topics.ErrLost.Error())
+			t.problems.set(lossProblem(t.Shard), err)
 		default:
-			c.waitFor(err.Error())
+			t.waitFor(err.Error())
 			if err.Error() != shown {
 				shown = err.Error()
-				p.log.Warn("cannot take over yet; trying again", "shard", c.number, "error", err)
+				t.log.Warn("cannot take over yet; trying again", "shard", t.Shard, "error", err)
 			}
 		}
 		stream.Sleep(ctx, pause)

@@ -24,7 +24,7 @@ func Processor(ctx context.Context, cfg *config.Config, opts Options) error {
 	url := cfg.URL(l.socket.Addr().String())
 	p, err := processor.New(ctx, cfg, processor.Options{
 		Log: opts.logger(), Registry: registry, URL: url, TransactionalSuffix: opts.TransactionalSuffix,
-		MaxLevel: opts.MaxFormatLevel, AcceptLostLedger: opts.AcceptLostLedger,
+		MaxLevel: opts.MaxFormatLevel, AcceptLostLedger: opts.AcceptLostLedger, SkipUnreadable: opts.SkipUnreadable,
 	})
 	if err != nil {
 		return unlessStopped(ctx, err)
@@ -35,7 +35,7 @@ func Processor(ctx context.Context, cfg *config.Config, opts Options) error {
 	}
 	defer f.Close()
 	mux, access := http.NewServeMux(), api.NewAccess(cfg.Tokens, url)
-	telemetry.Probes(mux, registry, p.Ready)
+	telemetry.Probes(mux, registry, p.Healthy, p.Ready)
 	api.Register(mux, f, access)
 	console.Register(mux, f, access)
 	l.serve(mux, opts)

@@ -44,7 +44,7 @@ func Router(ctx context.Context, cfg *config.Config, opts Options) error {
 	}, opts.logger(), reg)
 
 	mux := http.NewServeMux()
-	telemetry.Probes(mux, reg, r.Ready)
+	telemetry.Probes(mux, reg, func() error { return nil }, r.Ready)
 	probes.serve(mux, opts)
 	return r.Run(ctx)
 }

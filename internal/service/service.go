@@ -25,9 +25,9 @@ type Options struct {
 	Reload <-chan *config.Config
 	// TransactionalSuffix is added to the processor's transactional id.
 	TransactionalSuffix string
-	// MaxFormatLevel and AcceptLostLedger are the processor's flags of those names.
-	MaxFormatLevel   wire.Level
-	AcceptLostLedger bool
+	// MaxFormatLevel, AcceptLostLedger and SkipUnreadable are the processor's flags of those names.
+	MaxFormatLevel                   wire.Level
+	AcceptLostLedger, SkipUnreadable bool
 	// Socket is the configured address, if the caller has bound it already. The
 	// program closes it.
 	Socket net.Listener

@@ -1,6 +1,7 @@
 package statestore
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -67,10 +68,22 @@ func (s *Shard) Restore(changes []Change, cp Checkpoint) error {
 		if last[string(c.Key)] != i {
 			continue
 		}
-		if err := reader.decode(&c); err != nil {
-			return fmt.Errorf("changelog key %q: %w", c.Key, err)
+		err := reader.decode(&c)
+		if err == nil {
+			latest = append(latest, c)
+			continue
 		}
-		latest = append(latest, c)
+		err = fmt.Errorf("changelog key %.200q: %w", c.Key, err)
+		switch {
+		case !wire.Unreadable(err) || errors.Is(err, wire.ErrLevel):
+			return err
+		case c.Value == nil:
+			// It deletes a row that was never stored.
+		case s.store.skip == nil:
+			return err
+		default:
+			s.store.skip(fmt.Errorf("shard %d: %w", s.number, err))
+		}
 	}
 	return s.Apply(latest, cp)
 }

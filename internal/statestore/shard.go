@@ -1,6 +1,7 @@
 package statestore
 
 import (
+	"context"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -57,6 +58,17 @@ func (s *Shard) Clear() error {
 	clear(s.expiries)
 	s.checkpoint = Checkpoint{}
 	return s.store.db.DeleteRange(s.table(nil, 0), s.table(nil, 0xff), pebble.NoSync)
+}
+
+// Reclaim rewrites the files that hold a cleared shard's rows, which would otherwise
+// stay on the disk until later writes happened to push them out.
+func (s *Store) Reclaim(ctx context.Context, number int32) error {
+	shard := Shard{number: number}
+	err := s.health.await(func() error { return s.db.Compact(ctx, shard.table(nil, 0), shard.table(nil, 0xff), false) })
+	if err != nil {
+		return s.dir.explain(err)
+	}
+	return nil
 }
 
 // Note returns a note's value, or nil.

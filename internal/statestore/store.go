@@ -34,6 +34,8 @@ type Options struct {
 	// Failed is called, perhaps repeatedly, when the store cannot go on. What goes
 	// wrong during Open is Open's to return or to mend.
 	Failed func(error)
+	// Skip, if set, is told of each row that Restore cannot read, which then goes on without it.
+	Skip func(error)
 	// ReadOnly opens what may be the ledger's last copy. Nothing in it is changed,
 	// and damage is an error.
 	ReadOnly bool
@@ -45,6 +47,7 @@ type Store struct {
 	db     *pebble.DB
 	names  *names
 	health *health
+	skip   func(error)
 
 	// unflushed says that rows have been written since the last Flush.
 	unflushed atomic.Bool
@@ -66,7 +69,7 @@ func Open(path string, o Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{dir: dir}
+	s := &Store{dir: dir, skip: o.Skip}
 	err = errDamaged
 	if o.ReadOnly || !dir.markedDamaged() {
 		err = s.open(o)

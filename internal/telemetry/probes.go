@@ -16,21 +16,23 @@ func NewRegistry() *prometheus.Registry {
 	return reg
 }
 
-// Probes adds /metrics, /healthz and /readyz to mux. While ready returns an
-// error, /readyz answers 503 with its text. The three need no token, so that
+// Probes adds /metrics, /healthz and /readyz to mux. While healthy or ready returns
+// an error, its route answers 503 with that text. The three need no token, so the
 // text must hold no secret.
-func Probes(mux *http.ServeMux, reg prometheus.Gatherer, ready func() error) {
+func Probes(mux *http.ServeMux, reg prometheus.Gatherer, healthy, ready func() error) {
 	mux.Handle("GET /metrics", promhttp.HandlerFor(reg, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		answer(w, http.StatusOK, "ok")
-	})
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := ready(); err != nil {
+	mux.HandleFunc("GET /healthz", probe(healthy, "ok"))
+	mux.HandleFunc("GET /readyz", probe(ready, "ready"))
+}
+
+func probe(check func() error, good string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if err := check(); err != nil {
 			answer(w, http.StatusServiceUnavailable, err.Error())
 			return
 		}
-		answer(w, http.StatusOK, "ready")
-	})
+		answer(w, http.StatusOK, good)
+	}
 }
 
 func answer(w http.ResponseWriter, status int, text string) {

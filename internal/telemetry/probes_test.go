@@ -9,9 +9,9 @@ import (
 )
 
 func TestProbes(t *testing.T) {
-	var cause error
+	var stuck, cause error
 	mux := http.NewServeMux()
-	Probes(mux, NewRegistry(), func() error { return cause })
+	Probes(mux, NewRegistry(), func() error { return stuck }, func() error { return cause })
 	expect := func(path string, status int, text string) {
 		t.Helper()
 		w := httptest.NewRecorder()
@@ -24,5 +24,7 @@ func TestProbes(t *testing.T) {
 	cause = errors.New("shard 3 is restoring")
 	expect("/readyz", http.StatusServiceUnavailable, "shard 3 is restoring")
 	expect("/healthz", http.StatusOK, "ok")
+	stuck = errors.New("the loop is stuck")
+	expect("/healthz", http.StatusServiceUnavailable, "the loop is stuck")
 	expect("/metrics", http.StatusOK, "go_goroutines")
 }

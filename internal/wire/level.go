@@ -1,6 +1,9 @@
 package wire
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // Level says which formats a fleet may write. A build reads every level up to its
 // own, and nothing of a level is written until every processor can read it.
@@ -17,10 +20,13 @@ const (
 	NewestLevel = Level2
 )
 
+// ErrLevel is an ErrNewer about a whole ledger, rather than one record.
+var ErrLevel = errors.New("format level")
+
 // Check refuses a level that this build cannot read.
 func (l Level) Check() error {
 	if l > NewestLevel {
-		return fmt.Errorf("format level %d, where this build reads up to %d, was %w", l, NewestLevel, ErrNewer)
+		return fmt.Errorf("%w %d, where this build reads up to %d, was %w", ErrLevel, l, NewestLevel, ErrNewer)
 	}
 	return nil
 }

@@ -15,6 +15,9 @@ var (
 	ErrMalformed = errors.New("malformed")
 )
 
+// Unreadable reports whether err is about stored bytes, so that trying again cannot help.
+func Unreadable(err error) bool { return errors.Is(err, ErrNewer) || errors.Is(err, ErrMalformed) }
+
 // Writer appends fields to a byte slice.
 type Writer []byte
 

@@ -2,11 +2,15 @@ package sim
 
 import (
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/statestore"
 )
@@ -22,24 +26,32 @@ const (
 	inOrder      = "in order"
 	trueLedger   = "the ledger is true"
 	leaseFirst   = "lease before call"
+	pauseHolds   = "a pause holds"
+	appliedOnce  = "a command applies once"
 	cleanRestart = "no unknowns without a crash"
 )
 
-// watchCall judges a call as it arrives. c is the caller's claim on the shard.
-func (w *world) watchCall(this *call, c *claim) {
-	r := this.reminder
+// watchCall judges a call as it arrives. t is the caller's takeover of the shard, if it has one.
+func (w *world) watchCall(this *call, t *takeover) {
+	r, tookOver := this.reminder, time.Time{}
+	if t != nil {
+		tookOver = t.began
+	}
 	w.note("call %s", r.id)
 	switch {
 	case r.effects > 0:
 		w.breach(neverTwice, "%s was called after a call that took effect", r.id)
-	case r.record.State != delivery.Leased && w.sabotage != noLeaseCommit:
+	case r.record.State != delivery.Leased:
 		w.breach(leaseFirst, "%s was called while the log has it %s", r.id, r.record.State)
-	case w.now.Before(r.notBefore) || !r.deadline.IsZero() && w.now.After(r.deadline):
-		w.breach(onTime, "%s was called outside %s to %s", r.id, r.notBefore, r.deadline)
-	case !r.cancelledAt.IsZero() && c != nil && r.cancelledAt.Before(c.began):
+	case w.now.Before(r.earliest(tookOver)) || contract.At(w.now) < r.record.NotBefore || !r.deadline.IsZero() && w.now.After(r.deadline):
+		w.breach(onTime, "%s was called outside %s to %s", r.id, r.earliest(tookOver), r.deadline)
+	case !r.cancelledAt.IsZero() && r.cancelledAt.Before(tookOver):
 		w.breach(cancelWins, "%s was cancelled before this owner took over", r.id)
+	case w.pausedIn[r.home] && w.paused.Destination == r.destination:
+		w.breach(pauseHolds, "%s was called while %s is paused", r.id, r.destination)
 	}
-	if r.calls++; this.tookEffect {
+	r.calls++
+	if this.tookEffect {
 		r.effects++
 	}
 	w.calls = append(w.calls, this)
@@ -60,9 +72,21 @@ func (w *world) watchCall(this *call, c *claim) {
 
 // watchLedger judges a changelog record as it is committed.
 func (w *world) watchLedger(row *kgo.Record) {
-	if row.Key[0] != statestore.KindRecord {
-		return
+	switch row.Key[0] {
+	case statestore.KindPause:
+		w.pausedIn[row.Partition] = row.Value != nil
+	case statestore.KindAction:
+		name := fmt.Sprint(row.Partition, strings.Replace(string(row.Key), "-again", "", 1))
+		if w.receipts[name] {
+			w.breach(appliedOnce, "%s has a second receipt", row.Key)
+		}
+		w.receipts[name] = true
+	case statestore.KindRecord:
+		w.watchRecord(row)
 	}
+}
+
+func (w *world) watchRecord(row *kgo.Record) {
 	r := w.reminders[string(row.Key[1:])]
 	if row.Partition != r.home {
 		return // a cancel without a key leaves a mark on every shard
@@ -96,13 +120,18 @@ func (w *world) audit() {
 	for _, id := range w.ids {
 		r, got := w.reminders[id], outcomes[id]
 		state := r.record.State
+		if r.operated && len(got) > 1 && contract.IsFailure(got[0]) {
+			got = got[1:] // it was replayed or resolved
+		}
 		// A cancel may follow a failure, so that no replay sends it.
 		if len(got) == 2 && got[1] == "suppressed" && (got[0] == "dead_lettered" || got[0] == "expired") {
 			got = got[1:]
 		}
 		switch {
 		case !state.Ended() && state != delivery.Review:
-			w.breach(neverLost, "%s is still %s %s", id, state, r.record.Reason)
+			w.breach(neverLost, "%s is still %s: %+v", id, state, r.record)
+		case r.record.Reason == delivery.MaxAgeReached && r.destination != "lined": // where a review holds its key
+			w.breach(neverLost, "%s was held until max_age, long after the last fault: %+v", id, r.record)
 		case !slices.Equal(got, []string{state.String()}):
 			w.breach(oneOutcome, "%s is %s with outcomes %v", id, state, got)
 		case state != delivery.Review && (state == delivery.Delivered) != (r.effects == 1):

@@ -1,48 +1,27 @@
 package sim
 
 import (
+	"fmt"
 	"time"
-
-	"github.com/duebell/duebell/internal/engine"
-	"github.com/duebell/duebell/internal/statestore"
 )
-
-// claim is a node's belief that it owns a shard.
-type claim struct {
-	shard int32
-	// membership is the one that it was assigned under.
-	membership   int
-	held         bool
-	taken        bool
-	drainBy      time.Time
-	began        time.Time
-	input, inbox int64
-}
 
 // rebalance moves the group one step toward an even spread. A shard goes to a new
 // owner only once the old one has let it go or been evicted.
 func (w *world) rebalance() {
 	var members []*node
 	for _, n := range w.nodes {
-		if n.member && !n.stopping {
+		if n.member {
 			members = append(members, n)
+			n.later(w.upTo(50*time.Millisecond), n.hearGroup)
 		}
 	}
 	if len(members) == 0 {
 		return
 	}
-	for shard := range int32(shards) {
-		switch want, owner := members[int(shard)%len(members)], w.owners[shard]; {
-		case owner == nil:
-			w.owners[shard] = want
-			membership := want.membership
-			want.later(w.upTo(50*time.Millisecond), func() {
-				if want.membership == membership {
-					want.claim(shard, time.Time{})
-				}
-			})
-		case owner != want:
-			owner.later(w.upTo(50*time.Millisecond), func() { owner.revoke(shard) })
+	for shard := range shards {
+		w.wanted[shard] = members[shard%len(members)]
+		if w.owners[shard] == nil {
+			w.owners[shard] = w.wanted[shard]
 		}
 	}
 }
@@ -58,108 +37,52 @@ func (w *world) leave(n *node) {
 	w.rebalance()
 }
 
-func (n *node) join() {
-	for _, c := range n.claims {
-		if c != nil {
-			n.release(c)
-		}
+func (n *node) memberID() string { return fmt.Sprint("member-", n.membership) }
+
+// join makes the node a new member, unless it is one or is stopping.
+func (n *node) join(always bool) {
+	if n.member && !always || n.machine.Stopping() {
+		return
+	}
+	actions := n.machine.Lost(n.machine.Shards())
+	if n.sabotage != noRelease {
+		n.carryOut(actions)
 	}
 	if n.member {
 		n.leave(n)
 	}
-	n.member, n.membership = true, n.membership+1
+	n.member, n.membership, n.revoked = true, n.membership+1, nil
 	n.rebalance()
 }
 
-func (n *node) revoke(shard int32) {
-	if c := n.claims[shard]; c != nil && c.drainBy.IsZero() {
-		c.drainBy = n.now.Add(2 * session)
-		n.engine.Drain(shard, n.now)
-		n.later(2*session, func() {})
+// hearGroup is the client's callbacks, of which none runs while a revoke does.
+func (n *node) hearGroup() {
+	if !n.member || n.revoked != nil || !n.joined {
+		return
 	}
-}
-
-func (n *node) finishHandovers() {
-	for _, c := range n.claims {
-		if c == nil || c.drainBy.IsZero() || !n.engine.Drained(c.shard) && n.now.Before(c.drainBy) {
-			continue
-		}
-		n.release(c)
-		if n.owners[c.shard] == n && c.membership == n.membership {
-			n.owners[c.shard] = nil
-			n.rebalance()
-		}
-	}
-}
-
-func (n *node) release(c *claim) {
-	c.held, n.claims[c.shard] = false, nil
-	n.engine.Drop(c.shard, n.now)
-}
-
-func (n *node) claim(shard int32, drainBy time.Time) {
-	c := &claim{shard: shard, membership: n.membership, held: true, drainBy: drainBy, began: n.now}
-	n.claims[shard] = c
-	if n.stopping {
-		n.revoke(shard)
-	}
-	changelog := place{n.cfg.Topics.Changelog(), shard}
-	end := n.log.end(changelog)
-	n.until(c, func() bool { _, next := n.log.read(changelog, 0); return next >= end }, func() { n.restore(c, end) })
-	n.rebalance()
-}
-
-func (n *node) restore(c *claim, end int64) {
-	store, err := n.store.Shard(c.shard)
-	n.must(err)
-	records, _ := n.log.read(place{n.cfg.Topics.Changelog(), c.shard}, store.Checkpoint().Offset)
-	var changes []statestore.Change
-	for _, r := range records {
-		if r.Offset < end {
-			changes = append(changes, statestore.Change{Key: r.Key, Value: r.Value})
-		}
-	}
-	n.must(store.Restore(changes, statestore.Checkpoint{Offset: end}))
-	position, _, err := engine.StoredPosition(store)
-	n.must(err)
-	c.taken, c.input, c.inbox = true, position.Input.Offset, position.Inbox.Offset
-	if n.engine.Take(c.shard, store, position, n.now); !c.drainBy.IsZero() {
-		n.engine.Drain(c.shard, n.now)
-	}
-	if n.sabotage == noCatchUp {
-		n.engine.CatchUpTo(c.shard, 0, 0)
-	}
-	n.poll()
-
-	var inputs [shards]int64
-	for shard := range inputs {
-		inputs[shard] = n.log.end(place{n.cfg.Topics.Input, int32(shard)})
-	}
-	n.until(c, func() bool {
-		for shard, end := range inputs {
-			if int32(shard) != c.shard && n.log.offsets[shard] < end {
-				return false
-			}
-		}
-		return true
-	}, func() {
-		inbox := place{n.cfg.Topics.Inbox(), c.shard}
-		end := n.log.end(inbox)
-		n.until(c, func() bool { _, next := n.log.read(inbox, 0); return next >= end }, func() {
-			n.engine.CatchUpTo(c.shard, inputs[c.shard], n.log.lastCommitted(inbox, end))
-		})
-	})
-}
-
-// until does something once a condition holds, if the claim still does.
-func (n *node) until(c *claim, holds func() bool, do func()) {
-	n.later(n.upTo(100*time.Millisecond), func() {
+	var assigned []int32
+	for shard := range int32(shards) {
 		switch {
-		case !c.held:
-		case holds():
-			do()
+		case n.owners[shard] != n:
+		case n.wanted[shard] != n:
+			n.revoked = append(n.revoked, shard)
 		default:
-			n.until(c, holds, do)
+			assigned = append(assigned, shard)
 		}
-	})
+	}
+	if n.revoked != nil {
+		n.carryOut(n.machine.Revoked(n.revoked, n.now))
+	} else {
+		n.carryOut(n.machine.Assigned(n.memberID(), assigned))
+	}
+}
+
+func (n *node) acknowledge() {
+	for _, shard := range n.revoked {
+		if n.owners[shard] == n {
+			n.owners[shard] = nil
+		}
+	}
+	n.revoked = nil
+	n.rebalance()
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -10,7 +11,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/duebell/duebell/internal/admission"
+	"github.com/duebell/duebell/internal/delay"
+	"github.com/duebell/duebell/internal/dispatch"
 	"github.com/duebell/duebell/internal/engine"
+	"github.com/duebell/duebell/internal/intake"
+	"github.com/duebell/duebell/internal/ownership"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/telemetry"
 )
@@ -20,7 +25,7 @@ var (
 	metrics = telemetry.NewMetrics(prometheus.NewRegistry())
 )
 
-// node plays the processor's part around one engine.
+// node plays the processor's part around one engine and one ownership machine.
 type node struct {
 	*world
 	disk *vfs.MemFS
@@ -38,19 +43,23 @@ type node struct {
 
 // process is what a crash takes away.
 type process struct {
-	engine   *engine.Engine
-	store    *statestore.Store
-	claims   [shards]*claim
-	slots    *admission.Slots[*engine.Job]
-	wake     time.Time
-	stopping bool
+	engine    *engine.Engine
+	machine   *ownership.Machine
+	store     *statestore.Store
+	takeovers [shards]*takeover
+	// revoked are the shards that the group waits for.
+	revoked []int32
+	slots   *admission.Slots[*dispatch.Job]
+	// jobs counts those that the engine has handed out and not had back.
+	jobs int
+	wake time.Time
 
-	committing, polling, sweeping bool
+	joined, committing, polling, sweeping bool
 }
 
 func newNode(w *world) *node { return &node{world: w, disk: vfs.NewCrashableMem()} }
 
-// later does something on the node's loop, after any freeze, and then turns it.
+// later does something on the node's loop, after any freeze, and then advances it.
 func (n *node) later(d time.Duration, do func()) {
 	life := n.life
 	n.after(d, func() {
@@ -60,14 +69,14 @@ func (n *node) later(d time.Duration, do func()) {
 			n.later(n.frozenUntil.Sub(n.now), do)
 		default:
 			do()
-			n.turn()
+			n.advance()
 		}
 	})
 }
 
 func (n *node) boot() {
 	if n.engine != nil {
-		if n.stopping {
+		if n.machine.Stopping() {
 			n.after(time.Second, n.boot)
 		}
 		return
@@ -75,13 +84,15 @@ func (n *node) boot() {
 	store, err := statestore.Open("state", statestore.Options{Log: quiet, FS: n.disk})
 	n.must(err)
 	n.log.finish(n.txn, false)
-	n.process = process{store: store, slots: admission.NewSlots[*engine.Job](n.cfg.Concurrency), engine: engine.New(engine.Options{
+	n.process = process{store: store, machine: ownership.New(2*session, session), slots: admission.NewSlots[*dispatch.Job](n.cfg.Concurrency)}
+	n.engine = engine.New(engine.Options{
 		Config: n.cfg, Layout: n.layout, Rand: rand.New(rand.NewPCG(n.rand.Uint64(), 0)), Metrics: metrics, Log: quiet,
-	})}
+		SetAside: func(_ int32, cause error) { n.must(cause) },
+	})
+	// A member of the life before may still be in the group.
 	n.later(n.upTo(time.Second), func() {
-		if !n.stopping {
-			n.join()
-		}
+		n.joined = true
+		n.join(true)
 	})
 }
 
@@ -95,14 +106,7 @@ func (n *node) halt() {
 	}
 }
 
-func (n *node) stop() {
-	n.later(0, func() {
-		n.stopping = true
-		for shard := range int32(shards) {
-			n.revoke(shard)
-		}
-	})
-}
+func (n *node) stop() { n.later(0, func() { n.carryOut(n.machine.Stop(n.now)) }) }
 
 func (n *node) crash(wipe bool) {
 	if n.engine == nil {
@@ -112,7 +116,8 @@ func (n *node) crash(wipe bool) {
 	// these stores are too small to flush before a clean stop.
 	disk := n.disk.CrashClone(vfs.CrashCloneCfg{})
 	n.halt()
-	if n.disk = disk; wipe {
+	n.disk = disk
+	if wipe {
 		n.disk = vfs.NewCrashableMem()
 	}
 	n.evictUnless(func() bool { return false })
@@ -126,11 +131,7 @@ func (n *node) freeze(d time.Duration) {
 	life := n.life
 	n.evictUnless(func() bool { return n.life == life && d < session })
 	// It goes on as the owner for a while before it hears otherwise.
-	n.later(d+n.upTo(3*time.Second), func() {
-		if !n.member && !n.stopping {
-			n.join()
-		}
-	})
+	n.later(d+n.upTo(3*time.Second), func() { n.join(false) })
 }
 
 func (n *node) evictUnless(heard func() bool) {
@@ -138,11 +139,7 @@ func (n *node) evictUnless(heard func() bool) {
 	n.after(session, func() {
 		if n.member && n.membership == membership && !heard() {
 			n.leave(n)
-			n.later(3*time.Second, func() {
-				if !n.member && !n.stopping {
-					n.join()
-				}
-			})
+			n.later(3*time.Second, func() { n.join(false) })
 		}
 	})
 }
@@ -155,41 +152,45 @@ func (n *node) poll() {
 	n.polling = true
 	n.later(n.upTo(40*time.Millisecond), func() {
 		n.polling = false
-		for _, c := range n.claims {
-			if c != nil && c.taken {
-				n.intake(c, n.cfg.Topics.Input, &c.input)
-				n.intake(c, n.cfg.Topics.Inbox(), &c.inbox)
+		for _, t := range n.takeovers {
+			if t != nil && t.reading {
+				n.intake(t.Shard, n.cfg.Topics.Input, &t.input)
+				n.intake(t.Shard, n.cfg.Topics.Inbox(), &t.inbox)
 			}
 		}
 	})
 }
 
-func (n *node) intake(c *claim, topic string, offset *int64) {
-	records, next := n.log.read(place{topic, c.shard}, *offset)
-	if *offset = next; len(records) > 4 {
+func (n *node) intake(shard int32, topic string, offset *int64) {
+	records, next := n.log.read(place{topic, shard}, *offset)
+	*offset = next
+	if len(records) > 4 {
 		records, *offset = records[:4], records[4].Offset
 		n.poll()
 	}
-	var items []engine.Item
+	var items []intake.Item
 	for _, r := range records {
-		items = append(items, engine.Decode(n.cfg, shards, r, n.now))
+		items = append(items, intake.Decode(n.cfg, shards, r, n.now))
 	}
-	n.engine.Intake(c.shard, items, n.now)
+	n.engine.Intake(shard, items, n.now)
 }
 
-func (n *node) turn() {
-	n.finishHandovers()
-	if n.stopping && !n.committing && n.claims == [shards]*claim{} {
+func (n *node) advance() {
+	actions, leaveBy := n.machine.Tick(n.now, func(shard int32) bool { return n.sabotage == noDrain || n.engine.Drained(shard) })
+	n.carryOut(actions)
+	if n.machine.Stopped() && !n.committing {
 		n.halt()
 		n.leave(n)
 		return
 	}
-	questions, wake := n.engine.Advance(n.now)
+	inquiries, wake := n.engine.Advance(n.now)
 	n.must(n.engine.Err())
-	n.startJobs(questions)
-	if !n.committing {
+	n.startJobs(inquiries)
+	n.checkInvariants()
+	if len(n.breaches) == 0 && (!n.committing || n.sabotage == noCommitOrder) {
 		n.commit()
 	}
+	wake = delay.Earliest(wake, leaveBy)
 	if !wake.IsZero() && (!n.wake.After(n.now) || wake.Before(n.wake)) {
 		n.wake = wake.Add(time.Microsecond)
 		n.later(n.wake.Sub(n.now), func() {})
@@ -202,18 +203,16 @@ func (n *node) commit() {
 	if batch == nil {
 		return
 	}
-	var claims []*claim
-	for _, c := range n.claims {
-		if c == nil {
-			continue
-		}
-		if _, touched := batch.Offsets[c.shard]; touched {
-			claims = append(claims, c)
-		}
+	var tenures []*ownership.Tenure
+	for _, shard := range slices.Sorted(maps.Keys(batch.Offsets)) {
+		tenures = append(tenures, n.machine.Tenure(shard))
 	}
 	txn := &transaction{records: batch.Records, offsets: batch.Offsets}
 	n.txn, n.committing = txn, true
 	n.after(session, func() { n.log.finish(txn, false) })
+	if n.sabotage == noCommitOrder {
+		n.checkInvariants()
+	}
 	if n.sabotage == noLeaseCommit {
 		n.startJobs(n.engine.Committed(batch, n.now))
 	}
@@ -223,9 +222,7 @@ func (n *node) commit() {
 			n.log.append(r, txn)
 		}
 		trip(func() {
-			fenced := slices.ContainsFunc(claims, func(c *claim) bool {
-				return !c.held || n.sabotage != noFence && (!n.member || c.membership != n.membership)
-			})
+			fenced := !ownership.AllHeld(tenures) || n.sabotage != noFence && (!n.member || tenures[0].Member != n.memberID())
 			unlucky := n.failCommits > 0
 			n.failCommits = max(n.failCommits-1, 0)
 			trip(func() {
@@ -239,19 +236,13 @@ func (n *node) commit() {
 
 func (n *node) committed(batch *engine.Batch, confirmed bool) {
 	n.committing = false
-	if confirmed {
-		n.startJobs(n.engine.Committed(batch, n.now))
-		questions, _ := n.engine.Advance(n.now)
-		n.startJobs(questions)
-		n.commit()
-		n.engine.Apply(batch, n.now)
+	if !confirmed {
+		n.carryOut(n.machine.CommitFailed(n.now))
 		return
 	}
-	for _, c := range n.claims {
-		if c != nil && c.taken {
-			n.release(c)
-			n.claim(c.shard, c.drainBy)
-			n.claims[c.shard].membership = c.membership
-		}
-	}
+	n.startJobs(n.engine.Committed(batch, n.now))
+	inquiries, _ := n.engine.Advance(n.now)
+	n.startJobs(inquiries)
+	n.commit()
+	n.engine.Apply(batch, n.now)
 }

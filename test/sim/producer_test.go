@@ -19,6 +19,9 @@ type reminder struct {
 	// produced is its offset; ordered reminders always go straight home.
 	produced    int64
 	cancelledAt time.Time
+	// movedTo is the not_before of a reschedule, which was produced at movedAt.
+	movedTo, movedAt time.Time
+	operated         bool
 
 	calls, effects int
 	record         delivery.Record
@@ -26,10 +29,11 @@ type reminder struct {
 
 func (w *world) produceEvents() {
 	for i := range 150 {
-		r := &reminder{id: fmt.Sprint("r", i), destination: []string{"plain", "limited", "limited", "asked", "ordered"}[w.rand.IntN(5)]}
+		r := &reminder{id: fmt.Sprint("r", i), destination: destinations[w.rand.IntN(len(destinations))]}
 		r.key = fmt.Sprint(r.destination, w.rand.IntN(6))
 		r.home = stream.Home([]byte(r.key), shards)
 		w.reminders[r.id], w.ids = r, append(w.ids, r.id)
+		w.homes[r.home] = append(w.homes[r.home], r)
 		// Arrivals come in waves, so that limits are reached.
 		w.after(w.upTo(storm).Truncate(5*time.Second)+w.upTo(time.Second), func() { w.schedule(r) })
 	}
@@ -67,6 +71,9 @@ func (w *world) schedule(r *reminder) {
 			w.produce(partition, event)
 		})
 	}
+	if r.destination != "ordered" && r.deadline.IsZero() && w.chance(0.3) {
+		w.after(w.upTo(5*time.Second), func() { w.reschedule(r) })
+	}
 	if w.chance(0.25) {
 		w.after(w.upTo(10*time.Second), func() {
 			cancel := map[string]any{"action": "cancel", "id": r.id}
@@ -77,6 +84,27 @@ func (w *world) schedule(r *reminder) {
 			r.cancel(w.now)
 		})
 	}
+}
+
+// reschedule moves a reminder that the ledger has, to earlier or later.
+func (w *world) reschedule(r *reminder) {
+	if r.record.State == delivery.Absent || r.record.State == delivery.CancelledAhead {
+		return
+	}
+	r.movedAt, r.movedTo = w.now, w.now.Add(w.upTo(15*time.Second)).Truncate(time.Millisecond)
+	if w.sabotage != noReschedule {
+		w.produce(w.rand.Int32N(shards), map[string]any{"action": "reschedule", "id": r.id, "key": r.key, "not_before": r.movedTo})
+	}
+}
+
+// earliest is when a call may be made by an owner that took over at a time. One that
+// was serving already may not have read a reschedule yet, and one for a reminder that
+// had failed, and has been replayed since, was refused.
+func (r *reminder) earliest(tookOver time.Time) time.Time {
+	if r.movedAt.IsZero() || (r.movedAt.After(tookOver) || r.operated) && r.notBefore.Before(r.movedTo) {
+		return r.notBefore
+	}
+	return r.movedTo
 }
 
 // cancelKey is sure to cover only what came before it in the same partition.

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/duebell/duebell/internal/delivery"
-	"github.com/duebell/duebell/internal/engine"
+	"github.com/duebell/duebell/internal/dispatch"
 )
 
 // call is a request as the receiver saw it.
@@ -14,38 +14,49 @@ type call struct {
 	tookEffect bool
 }
 
-func (n *node) startJobs(jobs []*engine.Job) {
+func (n *node) startJobs(jobs []*dispatch.Job) {
 	for _, job := range jobs {
+		n.jobs++
 		n.slots.Add(job.Lane, job.Claim, job)
 	}
 	for job, ok := n.slots.Take(); ok; job, ok = n.slots.Take() {
-		n.attempt(job, n.claims[n.reminders[job.Reminder.ID].home])
+		n.attempt(job, n.takeovers[job.Shard])
 	}
 	if n.slots.Waiting() && !n.sweeping {
 		n.sweeping = true
 		n.later(100*time.Millisecond, func() {
 			n.sweeping = false
-			for _, job := range n.slots.Withdraw(func(job *engine.Job) bool { _, ok := job.Wait(n.now); return !ok }) {
-				n.engine.Finish(engine.Report{Job: job}, n.now)
+			for _, job := range n.slots.Withdraw(func(job *dispatch.Job) bool { _, ok := job.Wait(n.now); return !ok }) {
+				n.finish(dispatch.Unstarted(job))
 			}
 			n.startJobs(nil)
 		})
 	}
 }
 
-func (n *node) attempt(job *engine.Job, c *claim) {
-	report := func(after time.Duration, r engine.Report) {
+func (n *node) finish(r dispatch.Report) {
+	n.jobs--
+	if n.sabotage != noReport || r.Asked || r.Called() {
+		n.engine.Finish(r, n.now)
+	}
+}
+
+func (n *node) attempt(job *dispatch.Job, t *takeover) {
+	report := func(after time.Duration, r dispatch.Report) {
 		n.later(after, func() {
 			r.Job = job
 			n.slots.Release(job.Lane)
-			n.engine.Finish(r, n.now)
+			n.finish(r)
 			n.startJobs(nil)
 		})
 	}
 	wait, ok := job.Wait(n.now)
 	if !ok {
-		report(0, engine.Report{})
+		report(0, dispatch.Unstarted(job))
 		return
+	}
+	if n.sabotage == noGate {
+		wait = 0
 	}
 	dial := n.upTo(5 * time.Millisecond)
 	if n.chance(0.02) {
@@ -53,19 +64,19 @@ func (n *node) attempt(job *engine.Job, c *claim) {
 	}
 	n.later(wait+dial, func() {
 		switch {
-		case !job.Gate(n.now):
-			n.attempt(job, c)
-		case job.Kind == engine.Call:
-			result := n.receive(n.reminders[job.Reminder.ID], c)
-			report(result.Duration, engine.Report{Result: result})
+		case n.sabotage != noGate && !job.Gate(n.now):
+			n.attempt(job, t)
+		case job.Kind == dispatch.Call:
+			result := n.receive(n.reminders[job.Reminder.ID], t)
+			report(result.Duration, dispatch.Report{Result: result})
 		default:
-			report(n.upTo(200*time.Millisecond), engine.Report{Asked: true, Answer: n.answer(job)})
+			report(n.upTo(200*time.Millisecond), dispatch.Report{Asked: true, Answer: n.answer(job)})
 		}
 	})
 }
 
 // receive is a receiver that does not drop repeats.
-func (w *world) receive(r *reminder, c *claim) delivery.Result {
+func (w *world) receive(r *reminder, t *takeover) delivery.Result {
 	result := delivery.Result{Start: w.now, Duration: w.upTo(400 * time.Millisecond)}
 	tookEffect := false
 	switch draw := w.rand.IntN(100); {
@@ -82,17 +93,17 @@ func (w *world) receive(r *reminder, c *claim) delivery.Result {
 	default:
 		result.Class, result.Reason, tookEffect = delivery.ClassDelivered, delivery.Accepted, true
 	}
-	w.watchCall(&call{r, w.now, tookEffect}, c)
+	w.watchCall(&call{r, w.now, tookEffect}, t)
 	return result
 }
 
-func (w *world) answer(job *engine.Job) delivery.Answer {
+func (w *world) answer(job *dispatch.Job) delivery.Answer {
 	switch {
 	case w.chance(0.15):
 		return delivery.Answer{}
-	case job.Kind == engine.Precheck && w.chance(0.1):
+	case job.Kind == dispatch.Precheck && w.chance(0.1):
 		return delivery.Answer{Finding: delivery.PrecheckSuppresses}
-	case job.Kind == engine.Precheck:
+	case job.Kind == dispatch.Precheck:
 		return delivery.Answer{Finding: delivery.PrecheckPassed}
 	case w.reminders[job.Reminder.ID].effects > 0:
 		return delivery.Answer{Finding: delivery.FoundDelivered}

@@ -3,11 +3,12 @@ package sim
 import (
 	"flag"
 	"fmt"
-	"maps"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
+
+	"github.com/duebell/duebell/internal/dispatch"
+	"github.com/duebell/duebell/internal/ledger"
 )
 
 var (
@@ -16,6 +17,9 @@ var (
 )
 
 func TestPromisesHold(t *testing.T) {
+	if testing.Short() {
+		*seeds = min(*seeds, 20)
+	}
 	var calls, faults int
 	endings := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
@@ -29,7 +33,7 @@ func TestPromisesHold(t *testing.T) {
 		}
 	}
 	t.Logf("%d seeds from %d: %d calls, %d faults, endings %v", *seeds, *firstSeed, calls, faults, endings)
-	for _, reason := range []string{"accepted", "confirmed_by_lookup", "lease_expired", "cancelled", "retry_limit", "business_deadline_reached"} {
+	for _, reason := range []string{"accepted", "confirmed_by_lookup", "lease_expired", "cancelled", "resolved_by_operator", "retry_limit", "business_deadline_reached"} {
 		if *seeds >= 100 && endings[reason] == 0 {
 			t.Errorf("nothing ended as %s, so the simulation no longer reaches it", reason)
 		}
@@ -52,18 +56,33 @@ func TestASeedAlwaysPlaysOutTheSame(t *testing.T) {
 	}
 }
 
-func TestTheChecksCanFail(t *testing.T) {
-	for _, missing := range []sabotage{noFence, noLeaseCommit, noCatchUp} {
-		caught := map[string]bool{}
-		for seed := uint64(1); seed <= 100 && len(caught) == 0; seed++ {
-			for _, breach := range newWorld(t, seed, missing).run() {
-				check, _, _ := strings.Cut(breach, ":")
-				caught[check] = true
+func TestEachSabotageIsCaughtByItsCheck(t *testing.T) {
+	for missing, check := range map[sabotage]string{
+		noFence:        trueLedger,
+		noLeaseCommit:  leaseFirst,
+		noCatchUp:      cancelWins,
+		noGate:         neverTwice,
+		noRate:         withinRate,
+		noReschedule:   onTime,
+		noDrain:        cleanRestart,
+		noRelease:      oneRole,
+		noCommitOrder:  ledger.ThreeParts,
+		noReport:       dispatch.SlotsAddUp,
+		noReceipts:     appliedOnce,
+		noStoredPauses: pauseHolds,
+	} {
+		t.Run(string(missing), func(t *testing.T) {
+			t.Parallel()
+			caught := map[string]int{}
+			for seed := uint64(1); seed <= 200 && caught[check] == 0; seed++ {
+				for _, breach := range newWorld(t, seed, missing).run() {
+					name, _, _ := strings.Cut(breach, ":")
+					caught[name]++
+				}
 			}
-		}
-		if len(caught) == 0 {
-			t.Errorf("no check noticed that %s was taken out", missing)
-		}
-		t.Logf("without %s: %q failed", missing, slices.Sorted(maps.Keys(caught)))
+			if caught[check] == 0 {
+				t.Errorf("without %s, %q never failed; others did: %v", missing, check, caught)
+			}
+		})
 	}
 }

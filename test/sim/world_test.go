@@ -1,5 +1,5 @@
-// Package sim runs the real engine and store against a simulated log, group,
-// clock and receiver. Everything that happens follows from one seed.
+// Package sim runs the real engine, ownership machine and store against a simulated
+// log, group, clock, operator and receiver. Everything that happens follows from one seed.
 package sim
 
 import (
@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/duebell/duebell/internal/config"
+	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/topics"
 )
 
@@ -32,6 +35,7 @@ retry: {max_attempts: 3, initial: 500ms, multiplier: 3, max: 5s, tiers: [1s], ro
 destination_defaults: {url: "http://receiver.invalid", timeout: 3s, breaker: {failures: 5, probe: 1s}}
 destinations:
   plain: {}
+  lined: {ordered: true}
   limited: {rate: %d/s, burst: %d}
   asked:
     on_unknown: lookup
@@ -43,14 +47,35 @@ destinations:
     lookup: {url: "http://receiver.invalid", delivered_when: status == 200, not_sent_when: status == 404, settle: 1s, max_attempts: 50}
 `, rate, burst)
 
+// destinations has each as often as it should be drawn.
+var destinations = []string{"plain", "limited", "limited", "asked", "ordered", "lined"}
+
+// reloads are what a node may be given for a while instead, as edits of the settings.
+var reloads = [][2]string{
+	{"  plain: {}\n", ""},
+	{"lined: {ordered: true}", "lined: {}"},
+	{fmt.Sprintf("rate: %d/s", rate), "rate: 6/m"},
+	{`    precheck: {url: "http://receiver.invalid"}`, ""},
+	{"  asked:\n", "  asked: {}\n  other:\n"},
+}
+
 // sabotage takes one safeguard out, to show that the checks notice.
 type sabotage string
 
 const (
-	intact        sabotage = ""
-	noFence       sabotage = "the fence"
-	noLeaseCommit sabotage = "the lease commit"
-	noCatchUp     sabotage = "the catch-up phase"
+	intact         sabotage = ""
+	noFence        sabotage = "the fence"
+	noLeaseCommit  sabotage = "the lease commit"
+	noCatchUp      sabotage = "the catch-up phase"
+	noGate         sabotage = "the gate"
+	noRate         sabotage = "the rate limit"
+	noReschedule   sabotage = "reschedules"
+	noDrain        sabotage = "the wait for calls at a handover"
+	noRelease      sabotage = "the release of lost shards"
+	noCommitOrder  sabotage = "the wait for the commit before"
+	noReport       sabotage = "the report of a job that never started"
+	noReceipts     sabotage = "the receipts of commands"
+	noStoredPauses sabotage = "the pauses in the changelog"
 )
 
 type world struct {
@@ -64,28 +89,53 @@ type world struct {
 	agenda     agenda
 	scheduled  int
 
-	cfg    *config.Config
-	layout topics.Layout
-	log    *log
-	nodes  []*node
-	// owners is the group's view: who may be given a shard is decided from it.
-	owners [shards]*node
+	cfg     *config.Config
+	reloads []*config.Config
+	layout  topics.Layout
+	log     *log
+	nodes   []*node
+	// owners is the group's view, and wanted the spread that it is moving toward.
+	owners, wanted [shards]*node
 
 	reminders map[string]*reminder
 	ids       []string
+	homes     [shards][]*reminder
 	calls     []*call
 	faults    int
 	breaches  []string
 	history   io.Writer
+
+	// paused is what the operator has paused and not yet resumed. pausedIn says which shards have committed that.
+	paused     query.Scope
+	pausedIn   [shards]bool
+	operations int
+	// receipts has the name of each, after its shard.
+	receipts map[string]bool
 }
 
-func newWorld(t testing.TB, seed uint64, s sabotage) *world {
-	cfg, err := config.Parse("sim.yaml", []byte(settings))
+func edited(old, with string) *config.Config {
+	cfg, err := config.Parse("sim.yaml", []byte(strings.Replace(settings, old, with, 1)))
 	if err != nil {
-		t.Fatal(err)
+		panic(err)
+	}
+	return cfg
+}
+
+// parsed is the settings, and then the reloads.
+var parsed = sync.OnceValue(func() (all []*config.Config) {
+	for _, edit := range append([][2]string{{}}, reloads...) {
+		all = append(all, edited(edit[0], edit[1]))
+	}
+	return all
+})
+
+func newWorld(t testing.TB, seed uint64, s sabotage) *world {
+	cfg := parsed()[0]
+	if s == noRate {
+		cfg = edited(fmt.Sprintf("{rate: %d/s, burst: %d}", rate, burst), "{}")
 	}
 	w := &world{
-		t: t, rand: rand.New(rand.NewPCG(seed, 0)), sabotage: s, gentle: seed%4 == 0, cfg: cfg,
+		t: t, rand: rand.New(rand.NewPCG(seed, 0)), sabotage: s, gentle: seed%4 == 0, cfg: cfg, reloads: parsed(), receipts: map[string]bool{},
 		start: time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC), reminders: map[string]*reminder{},
 	}
 	w.now, w.layout.Shards = w.start, shards
@@ -102,6 +152,7 @@ func (w *world) run() []string {
 	w.nodes[0].boot()
 	w.nodes[1].boot()
 	w.produceEvents()
+	w.operate()
 	for range 12 {
 		w.after(w.upTo(storm), w.fault)
 	}

@@ -22,7 +22,7 @@ type edit struct{ file, old, new string }
 var mutants = map[string][]edit{
 	"new inbox kind": {
 		{"internal/contract/ticket.go", `= "event"`, `= "early"`},
-		{"internal/engine/item.go", "case contract.InboxEvent:", `case contract.InboxEvent, "event":`},
+		{"internal/intake/intake.go", "case contract.InboxEvent:", `case contract.InboxEvent, "event":`},
 	},
 	"new changelog key": {
 		{"internal/statestore/changelog.go", "KindKeyCancel = 'c'", "KindKeyCancel = '!'"},

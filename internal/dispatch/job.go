@@ -1,0 +1,138 @@
+package dispatch
+
+import (
+	"time"
+
+	"github.com/duebell/duebell/internal/admission"
+	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/sender"
+)
+
+// Kind is which request a job makes.
+type Kind uint8
+
+// The kinds of job. A precheck that passes becomes a call.
+const (
+	Call Kind = iota
+	Precheck
+	Lookup
+)
+
+// Job is one request that has been given a token and a slot. Whoever is handed it
+// owes exactly one Report. Until then it may call Wait and Gate from another
+// goroutine, and read any field but Work.
+type Job struct {
+	Work
+	Kind     Kind
+	Lane     admission.Lane
+	Claim    admission.Claim
+	Endpoint *sender.Endpoint
+	Reminder sender.Reminder
+	Permit   Permit
+	// Token is that of the call's lease; for a lookup, of the call that it asks about.
+	Token uint64
+	// Order is lower for a job that was more urgent.
+	Order uint64
+	Due   contract.Instant
+
+	lane *lane
+	hash contract.Hash
+
+	// The gate's.
+	meter              *admission.Meter
+	budgets            admission.Budgets
+	startAt, startBy   time.Time
+	notBefore, expires contract.Instant
+	refusals           int
+}
+
+// Report is a job's end.
+type Report struct {
+	Job    *Job
+	Result delivery.Result
+	// Asked says that a precheck or lookup was made, and Answer is its answer.
+	Asked   bool
+	Answer  delivery.Answer
+	Details any
+	Took    time.Duration
+}
+
+// Unstarted reports a job that made no request.
+func Unstarted(job *Job) Report {
+	return Report{Job: job, Result: delivery.Result{Class: delivery.ClassUnstarted}}
+}
+
+// Called reports whether a call was attempted, and so used its token.
+func (r *Report) Called() bool {
+	return r.Result.Class != delivery.ClassUnstarted && r.Result.Class != delivery.ClassInvalid
+}
+
+func (j *Job) describe() {
+	r := j.Record
+	j.Reminder = sender.Reminder{
+		ID: r.ID, Key: r.Key, Type: r.Type, Destination: r.Destination, Region: r.Region, SchemaVersion: r.SchemaVersion,
+		NotBefore: r.NotBefore, Deadline: r.Deadline, Payload: j.Payload, Traceparent: r.Asker.Traceparent,
+		Attempt: r.Attempts + 1, AfterUnknown: r.Unknown != delivery.NoReason,
+	}
+}
+
+// PassPrecheck turns a precheck into its call, which may use the details that it found.
+func (j *Job) PassPrecheck(details any) {
+	j.Kind = Call
+	j.describe()
+	j.Reminder.Details = details
+	j.Permit.renew()
+}
+
+// HeldBy returns what has held the job's lane since its reminder became due.
+func (j *Job) HeldBy() delivery.Reason {
+	if j.lane.lastHeldAt > j.Due {
+		return j.lane.lastHeld
+	}
+	return delivery.NoReason
+}
+
+// Bind holds a call to the clocks of the record that its lease was taken on.
+func (j *Job) Bind(leased *delivery.Record) {
+	j.Token, j.notBefore, j.expires = leased.Lease.Token, leased.NotBefore, leased.Expires
+}
+
+// StartBy sets the time after which the gate stays shut.
+func (j *Job) StartBy(t time.Time) { j.startBy = t }
+
+// Wait returns how long until the job should try its Gate, or false if it may
+// never start and must be reported as unstarted.
+func (j *Job) Wait(now time.Time) (time.Duration, bool) {
+	startAt := now
+	if j.Kind != Precheck && j.startAt.After(now) {
+		startAt = j.startAt
+	}
+	_, held := j.lane.throttled(now)
+	at := contract.At(startAt)
+	ok := j.Permit.valid() && startAt.Before(j.startBy) && held == delivery.NoReason &&
+		at >= j.notBefore && (j.expires == 0 || at < j.expires)
+	return startAt.Sub(now), ok
+}
+
+// Gate is the last check before the first byte: the lease's window, the
+// reminder's clocks, a cancel, a hold and the tokens. After false, call Wait again.
+func (j *Job) Gate(now time.Time) bool {
+	if wait, ok := j.Wait(now); !ok || wait > 0 {
+		return false
+	}
+	if j.Kind != Precheck {
+		if wait := j.meter.Spend(j.budgets, now); wait > 0 {
+			// Once is jitter. Twice means that others wait for the same token, and a
+			// new place in the plan spreads them out.
+			j.refusals++
+			if j.refusals > 1 {
+				j.meter.Refund(j.budgets, now)
+				wait = max(wait, j.meter.Plan(j.budgets, now))
+			}
+			j.startAt = now.Add(wait)
+			return false
+		}
+	}
+	return j.Permit.use()
+}

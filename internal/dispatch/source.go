@@ -1,0 +1,86 @@
+package dispatch
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/duebell/duebell/internal/admission"
+	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/delivery"
+)
+
+// Queue names a lane's calls, or its lookups.
+type Queue struct {
+	admission.Lane
+	Lookups bool
+}
+
+// Source is one shard's part of a Queue, and all that the scheduler knows of a shard.
+type Source interface {
+	// Peek returns the first entry, or false if there is none.
+	Peek() (Head, bool)
+	// Take removes the first entry. It returns false if that cannot go after all.
+	Take(now time.Time) (Work, bool)
+	// Expire removes the first entry, whose deadline has passed.
+	Expire(now time.Time)
+}
+
+// Head is the first entry of a source.
+type Head struct {
+	// Time is a call's deadline, or when a lookup is due.
+	Time contract.Instant
+	// Front says that it was replayed, and so goes ahead of any deadline.
+	Front bool
+	// Firm says that Time is a producer's deadline, not the end of max_age.
+	Firm bool
+	// Seq is its order of arrival.
+	Seq uint64
+}
+
+func (h Head) compare(o Head) int {
+	return cmp.Or(trueFirst(h.Front, o.Front), cmp.Compare(h.Time, o.Time), cmp.Compare(h.Seq, o.Seq))
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+// Work is a reminder that a source has let out for one request.
+type Work struct {
+	Shard int32
+	// Record is the reminder's latest. Its shard keeps that up to date.
+	Record  *delivery.Record
+	Payload []byte
+}
+
+// Room is the space left in the open transaction.
+type Room interface {
+	// Full reports whether it can take no further lease.
+	Full() bool
+	// CanPass reports whether it can take another reminder that is expired or
+	// parked instead of called.
+	CanPass() bool
+}
+
+// sources are the shards that have entries in one Queue.
+type sources []Source
+
+// first returns the source whose head comes first, or nil. It forgets those that are empty.
+func (list *sources) first() (first Source, head Head) {
+	for i, source := range slices.Backward(*list) {
+		h, ok := source.Peek()
+		if !ok {
+			*list = slices.Delete(*list, i, i+1)
+		} else if first == nil || h.compare(head) <= 0 {
+			first, head = source, h
+		}
+	}
+	return first, head
+}

@@ -1,0 +1,127 @@
+package ledger
+
+import (
+	"io"
+	"time"
+
+	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/statestore"
+)
+
+// line is the reminders under one key at one destination.
+type line struct{ key, destination string }
+
+// keyLines lets an ordered destination make one call at a time for each key.
+//
+// A reminder that is not first in line is parked as waiting_for_key, once, and whoever
+// leaves the line releases the next in the same transaction. So a parked reminder
+// always has a live one ahead of it, also after a crash.
+type keyLines struct {
+	shard *Shard
+	// ordered has the destinations at which a reminder may be parked.
+	ordered map[string]bool
+	// toPass lists the members of isToPass, in order.
+	toPass   []line
+	isToPass map[line]bool
+}
+
+func newKeyLines(s *Shard) keyLines {
+	k := keyLines{shard: s, ordered: map[string]bool{}, isToPass: map[line]bool{}}
+	for _, g := range s.store.Groups() {
+		if g.Reason == delivery.WaitingForKey {
+			k.ordered[g.Destination] = true
+		}
+	}
+	return k
+}
+
+// admit reports whether a due reminder may go, and sees to its coming back if not.
+func (k *keyLines) admit(r *delivery.Record, now time.Time) bool {
+	s, l := k.shard, line{r.Key, r.Destination}
+	if !s.shared.Destinations.PolicyFor(r.Destination).Ordered {
+		return true
+	}
+	k.ordered[r.Destination] = true
+	first := k.first(l)
+	switch holder := s.calls.holders[l]; {
+	case first == nil || first.ID != r.ID:
+		// The line is read from the store. One that is not there yet is offered
+		// again when it is.
+		if s.buffer.row(r.ID) == nil {
+			s.transition(r, delivery.WaitForKey{}, now)
+			k.changed(r)
+		}
+	case holder != nil:
+		// It came due after a later one had started, and the store cannot show
+		// that yet.
+		holder.behind = append(holder.behind, r.ID)
+	default:
+		return true
+	}
+	return false
+}
+
+// first returns the first reminder in a line that still needs the key.
+func (k *keyLines) first(l line) (first *delivery.Record) {
+	s := k.shard
+	s.buffer.check(s.store.InLine(l.key, l.destination, func(id string) error {
+		if r := s.record(id); r != nil && r.Turn() != delivery.TurnNone {
+			first = r
+			return io.EOF
+		}
+		return nil
+	}))
+	return first
+}
+
+// changed notes that the first in r's line may need releasing. That is done once
+// per line rather than at once, since a sweep or an expiry can take thousands out
+// of one line.
+func (k *keyLines) changed(r *delivery.Record) {
+	l := line{r.Key, r.Destination}
+	if k.ordered[r.Destination] && !k.isToPass[l] {
+		k.isToPass[l], k.toPass = true, append(k.toPass, l)
+	}
+}
+
+// pass releases the first in each changed line, if it is parked.
+func (k *keyLines) pass(now time.Time) {
+	for _, l := range k.toPass {
+		if first := k.first(l); first != nil && first.WaitsForKey() {
+			k.shard.transition(first, delivery.KeyFree{}, now)
+		}
+		delete(k.isToPass, l)
+	}
+	k.toPass = k.toPass[:0]
+}
+
+// unpark releases the reminders that are parked at a destination which is no
+// longer ordered.
+func (k *keyLines) unpark(now time.Time) {
+	s, room := k.shard, &k.shard.shared.Room
+	for name := range k.ordered {
+		if d := s.shared.Destinations.Get(name); d == nil || d.Policy.Ordered {
+			continue
+		}
+		// The store must have the last ones parked, and the last ones released.
+		left, parked := room.allowance(), len(s.buffer.parts) > 0
+		for _, g := range s.store.Groups() {
+			if g.Reason != delivery.WaitingForKey || g.Destination != name {
+				continue
+			}
+			parked = true
+			s.buffer.check(s.store.List(g, statestore.Cursor{}, func(l statestore.Listed) error {
+				if left == 0 {
+					return io.EOF
+				}
+				left--
+				room.maintenance++
+				s.Update(l.ID, delivery.KeyFree{}, now)
+				return nil
+			}))
+		}
+		if !parked {
+			delete(k.ordered, name)
+		}
+	}
+}

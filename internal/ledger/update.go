@@ -1,0 +1,85 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/delivery"
+)
+
+// Update is the only way in which a reminder changes. delivery.Step decides, and the
+// new record is staged for one transaction with its effects, such as the outcome.
+func (s *Shard) Update(id string, in delivery.Input, now time.Time) (*delivery.Record, delivery.Effects) {
+	return s.transition(s.Current(id, now), in, now)
+}
+
+// Current returns a reminder's record after any cancel of its key, or nil.
+func (s *Shard) Current(id string, now time.Time) *delivery.Record {
+	return s.cancels.apply(s.record(id), now)
+}
+
+// transition is Update for a caller that has the current record.
+func (s *Shard) transition(old *delivery.Record, in delivery.Input, now time.Time) (*delivery.Record, delivery.Effects) {
+	var before delivery.Record
+	if old != nil {
+		before = *old
+	} else {
+		before.Destination = delivery.DestinationOf(in)
+	}
+	after, fx := delivery.Step(before, in, s.shared.Destinations.PolicyFor(before.Destination), contract.At(now))
+	r := old
+	if fx.Changed {
+		r = &after
+	}
+	if fx.NewPayload != nil {
+		fx.Body = &delivery.Body{Payload: fx.NewPayload}
+		if stored := s.buffer.body(r); stored != nil {
+			fx.Body.Original = stored.Original
+		}
+	}
+	for i := range fx.Outcomes {
+		s.publish(&fx.Outcomes[i], r, fx.Body)
+	}
+	if !fx.Changed {
+		return r, fx
+	}
+	s.put(r.ID, old, r, fx.Body)
+	s.outbox.Changed(r, fx, now)
+	if old != nil && old.Turn() != delivery.TurnNone && r.Turn() == delivery.TurnNone {
+		s.lines.changed(r)
+	}
+	return r, fx
+}
+
+// publish gives a failure's outcome the producer's record. body is nil unless it is new.
+func (s *Shard) publish(o *contract.Outcome, r *delivery.Record, body *delivery.Body) {
+	if contract.IsFailure(o.Outcome) && o.Outcome != contract.OutcomeRejected {
+		if body == nil {
+			body = s.buffer.body(r)
+		}
+		if body != nil {
+			o.Original = &body.Original
+		}
+	}
+	s.buffer.open()
+	s.outbox.Publish(o)
+}
+
+// record returns a reminder as staged, or nil.
+func (s *Shard) record(id string) *delivery.Record { return s.recordAt(id, 0) }
+
+func (s *Shard) recordAt(id string, seq uint64) *delivery.Record {
+	if job := s.jobs[id]; job != nil {
+		return job.Record
+	}
+	return s.buffer.record(id, seq)
+}
+
+// put stages a record, and offers it to the queue that it is now in.
+func (s *Shard) put(id string, old, next *delivery.Record, body *delivery.Body) {
+	s.buffer.put(id, old, next, body)
+	if job := s.jobs[id]; job != nil {
+		job.Record = next
+	}
+	s.enqueue(next)
+}

@@ -1,0 +1,84 @@
+package processor
+
+import (
+	"context"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/duebell/duebell/internal/inspect"
+	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/telemetry"
+	"github.com/duebell/duebell/internal/topics"
+)
+
+// Layout returns the topics as they were found at the start.
+func (p *Processor) Layout() topics.Layout { return p.layout }
+
+// Client returns a client for requests that are no part of a transaction.
+func (p *Processor) Client() *kgo.Client { return p.admin }
+
+// look passes a view to read, and keeps the store open meanwhile.
+func (p *Processor) look(read func(*inspect.View) error) error {
+	p.storeInUse.RLock()
+	defer p.storeInUse.RUnlock()
+	now, err := p.snapshot()
+	switch {
+	case err == nil:
+		return read(&now.View)
+	case p.Healthy() != nil:
+		// It serves nothing, and its problems say why.
+		return read(&inspect.View{Now: time.Now(), Config: p.Config()})
+	}
+	return err
+}
+
+// Answer answers for this processor's own shards.
+func (p *Processor) Answer(ctx context.Context, q query.Question) (reply query.Reply, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.loop.work, cancel)()
+	err = p.look(func(v *inspect.View) error {
+		if q.Status {
+			reply.Lanes = v.LaneReport()
+		}
+		reply.Shards, err = v.Answer(ctx, q)
+		return err
+	})
+	if q.History {
+		reply.Samples = p.history.list()
+	}
+	reply.Processor = query.Processor{Instance: p.store.Instance(), URL: p.member.URL, Version: telemetry.Version(), MaxFormatLevel: p.member.Level}
+	reply.Level = p.Level()
+	reply.Processor.Problems, reply.Processor.Notices = p.problems.list()
+	var disk syscall.Statfs_t
+	if q.Status && p.Healthy() == nil && syscall.Statfs(p.Config().StateDir, &disk) == nil {
+		reply.Processor.DiskFree, reply.Processor.DiskTotal = disk.Bavail*uint64(disk.Bsize), disk.Blocks*uint64(disk.Bsize)
+	}
+	reply.Clock = time.Now()
+	return reply, err
+}
+
+// gauges reads the ledger at each scrape. It describes nothing ahead, since
+// which series exist depends on the ledger.
+type gauges struct{ p *Processor }
+
+var (
+	shardsGauge   = prometheus.NewDesc(telemetry.Namespace+"_shards", "Shards of the whole deployment.", nil, nil)
+	levelGauge    = prometheus.NewDesc(telemetry.Namespace+"_format_level", "The format level that the ledger is written at.", nil, nil)
+	problemsGauge = prometheus.NewDesc(telemetry.Namespace+"_problems", "Things that this processor keeps failing at; /readyz names them.", nil, nil)
+)
+
+func (gauges) Describe(chan<- *prometheus.Desc) {}
+
+func (g gauges) Collect(out chan<- prometheus.Metric) {
+	problems, _ := g.p.problems.list()
+	out <- prometheus.MustNewConstMetric(shardsGauge, prometheus.GaugeValue, float64(g.p.layout.Shards))
+	out <- prometheus.MustNewConstMetric(problemsGauge, prometheus.GaugeValue, float64(len(problems)))
+	out <- prometheus.MustNewConstMetric(levelGauge, prometheus.GaugeValue, float64(g.p.Level()))
+	if err := g.p.look(func(v *inspect.View) error { return v.Collect(g.p.metrics, out) }); err != nil {
+		out <- prometheus.NewInvalidMetric(shardsGauge, err)
+	}
+}

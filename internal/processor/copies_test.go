@@ -1,0 +1,103 @@
+package processor
+
+import (
+	"bytes"
+	"crypto/rand"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/statestore"
+	"github.com/duebell/duebell/internal/stream"
+	"github.com/duebell/duebell/internal/topics"
+	"github.com/duebell/duebell/test/stack"
+)
+
+func TestWhenACopyIsDeleted(t *testing.T) {
+	now, id := time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC), [16]byte{1}
+	for name, c := range map[string]struct {
+		// The copy is this old, and ends at offset 10.
+		age     time.Duration
+		end     int64
+		topicID [16]byte
+		owned   bool
+		// want is whether it is deleted at once, and an hour later.
+		want [2]bool
+	}{
+		"moved lately":                     {time.Minute, 20, id, false, [2]bool{false, true}},
+		"too old to catch up":              {48 * time.Hour, 20, id, false, [2]bool{true, false}},
+		"owned":                            {48 * time.Hour, 20, id, true, [2]bool{}},
+		"nobody else has written":          {48 * time.Hour, 11, id, false, [2]bool{}},
+		"the changelog has lost its end":   {48 * time.Hour, 5, id, false, [2]bool{}},
+		"the changelog is not the one was": {48 * time.Hour, 20, [16]byte{2}, false, [2]bool{}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			must := (&stack.Stack{T: t}).Must
+			store, err := statestore.Open(t.TempDir(), statestore.Options{Log: slog.New(slog.DiscardHandler)})
+			must(err)
+			defer store.Close()
+			shard, err := store.Shard(0)
+			must(err)
+			must(shard.Apply(nil, statestore.Checkpoint{TopicID: id, Offset: 10, At: contract.At(now.Add(-c.age))}))
+			copies := newCopies(&site{store: store})
+			if c.owned {
+				copies.lockOf(0).Lock()
+			}
+			log := stream.Log{ID: c.topicID, Partitions: map[int32]stream.Bounds{0: {End: c.end}}}
+			var got [2]bool
+			for i := range got {
+				got[i], err = copies.clearIfMoved(0, log, topics.Topic{DeleteRetention: 24 * time.Hour}, now.Add(time.Duration(i)*keepMoved))
+				must(err)
+			}
+			left, err := store.Shards()
+			must(err)
+			if got != c.want || (len(left) == 0) != (got[0] || got[1]) {
+				t.Errorf("deleted: %v, want %v; %d copies are left", got, c.want, len(left))
+			}
+		})
+	}
+}
+
+func TestAMovedShardsPayloadsLeaveTheOldDisk(t *testing.T) {
+	s := newStack(t, "partitions: 2")
+	a := run(s, "a", Options{})
+	// Random text stays as it is in a compressed file.
+	var secrets [2]string
+	for shard := range int32(2) {
+		secrets[shard] = rand.Text() + rand.Text()
+		id := 0
+		for stream.Home(fmt.Append(nil, id), 2) != shard {
+			id++
+		}
+		s.Send(stack.Event{"id": fmt.Sprint(id), "not_before": stack.In(time.Hour), "payload": map[string]any{"secret": secrets[shard]}})
+	}
+	onDisk := func(shard int32) (found bool) {
+		// A file may be deleted meanwhile.
+		_ = filepath.WalkDir(a.Config().StateDir, func(path string, _ fs.DirEntry, _ error) error {
+			text, _ := os.ReadFile(path)
+			found = found || bytes.Contains(text, []byte(secrets[shard]))
+			return nil
+		})
+		return found
+	}
+	s.Until("both are on the disk", func() bool { a.flush(); return onDisk(0) && onDisk(1) })
+
+	s.AlterTopic(s.Names.Changelog(), "delete.retention.ms", "1000")
+	b := run(s, "b", Options{})
+	moved := b.serves(s, 1)[0].Number
+	s.Until("the payload has left the disk", func() bool { return !onDisk(moved) })
+	if !onDisk(1 - moved) {
+		t.Error("so has that of the shard which stayed")
+	}
+	b.halt()
+	for _, shard := range a.serves(s, 2) {
+		if len(shard.Groups) != 1 || shard.Groups[0].Count != 1 {
+			t.Errorf("shard %d is back with %+v", shard.Number, shard.Groups)
+		}
+	}
+}

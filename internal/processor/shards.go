@@ -1,0 +1,112 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/duebell/duebell/internal/ledger"
+	"github.com/duebell/duebell/internal/ownership"
+	"github.com/duebell/duebell/internal/stream"
+	"github.com/duebell/duebell/internal/topics"
+)
+
+// owner passes the group's decisions to the ownership machine.
+type owner struct{ *loop }
+
+func (o owner) Assigned(member string, partitions []int32) {
+	o.problems.set(groupProblem, nil)
+	o.do(func(time.Time) { o.carryOut(o.machine.Assigned(member, partitions)) })
+}
+
+func (o owner) Revoked(partitions []int32) {
+	acknowledged := make(chan struct{})
+	o.do(func(now time.Time) {
+		o.acknowledged = acknowledged
+		o.carryOut(o.machine.Revoked(partitions, now))
+	})
+	select {
+	case <-acknowledged:
+	case <-o.work.Done():
+	}
+}
+
+func (o owner) Lost(partitions []int32) {
+	o.do(func(time.Time) { o.carryOut(o.machine.Lost(partitions)) })
+}
+
+func (o owner) Excluded(err error) { o.problems.set(groupProblem, err) }
+
+// reopen takes every open shard over anew. It is for other goroutines.
+func (l *loop) reopen() { l.do(func(time.Time) { l.carryOut(l.machine.Reopen()) }) }
+
+// carryOut does what the ownership machine has decided.
+func (l *loop) carryOut(actions []ownership.Action) {
+	for _, a := range actions {
+		switch a.Verb {
+		case ownership.Restore:
+			ctx, cancel := context.WithCancel(l.work)
+			t := &takeover{site: l.site, Tenure: a.Tenure, loop: l, cancel: cancel}
+			l.takeovers[t.Shard] = t
+			l.workers.Go(func() { t.run(ctx, a.Pause) })
+		case ownership.Open:
+			t := l.takeovers[a.Tenure.Shard]
+			l.engine.Open(t.restored, time.Now())
+			l.raiseLevel(l.engine.Level()) // the shard may have shown a higher one
+			l.reader.follow(t)
+		case ownership.Drain:
+			l.engine.Drain(a.Tenure.Shard, time.Now())
+			l.reader.unfollow(a.Tenure)
+		case ownership.Release:
+			l.release(a.Tenure, a.Cause)
+		case ownership.Acknowledge:
+			close(l.acknowledged)
+		}
+	}
+}
+
+func (l *loop) release(t *ownership.Tenure, cause ownership.Cause) {
+	switch cause {
+	case ownership.HandedOver:
+		l.log.Info(string(cause), "shard", t.Shard)
+	case ownership.TimedOut, ownership.WasLost:
+		l.log.Warn(string(cause), "shard", t.Shard)
+	}
+	l.engine.Drop(t.Shard, time.Now())
+	l.reader.unfollow(t)
+	l.showSetAside(t.Shard, nil)
+	l.takeovers[t.Shard].cancel()
+	delete(l.takeovers, t.Shard)
+}
+
+// showSetAside is told why an open shard makes no calls, or nil when that is over.
+func (l *loop) showSetAside(number int32, cause error) {
+	l.problems.set(asideProblem(number), l.explainSetAside(number, cause))
+}
+
+// explainSetAside adds the way out to a cause, which may be nil.
+func (s *site) explainSetAside(number int32, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	wayOut := "or if no newer release has run, restart with --skip-unreadable to go on without it"
+	if errors.Is(cause, ledger.ErrNoPayload) {
+		wayOut = fmt.Sprintf("check that nothing deletes from %s, then cancel the reminder with duebell cancel, and the shard goes on", s.Config().Topics.Changelog())
+	}
+	return fmt.Errorf("shard %d is set aside and makes no calls: %w; %s", number, cause, wayOut)
+}
+
+// watchChangelog finds a loss that no commit would, while the processor is idle.
+func (p *Processor) watchChangelog(ctx context.Context) {
+	every := p.Config().SessionTimeout
+	for lost := false; stream.Sleep(ctx, every); {
+		asking, cancel := context.WithTimeout(ctx, every)
+		_, err := p.findChangelog(asking)
+		cancel()
+		if errors.Is(err, topics.ErrLost) && !lost {
+			p.loop.reopen()
+		}
+		lost = errors.Is(err, topics.ErrLost)
+	}
+}
