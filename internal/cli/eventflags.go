@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/duebell/duebell/internal/units"
 )
 
 // eventFlags describe one event, in the order in which its fields are written.
@@ -85,24 +87,12 @@ func encodeJSON(text string, _ time.Time) ([]byte, error) {
 
 // encodeTime resolves a time from now, and leaves any other to the contract.
 func encodeTime(text string, now time.Time) ([]byte, error) {
-	ahead, relative := strings.CutPrefix(text, "+")
-	if !relative {
+	if !strings.HasPrefix(text, "+") {
 		return encodeText(text, now)
 	}
-	bad := fmt.Errorf("%q is not a time from now; write it like +90s, +10m, +1h30m or +2d", text)
-	at := now.UTC()
-	if whole, rest, ok := strings.Cut(ahead, "d"); ok {
-		days, err := strconv.ParseUint(whole, 10, 16)
-		if err != nil {
-			return nil, bad
-		}
-		if at, ahead = at.AddDate(0, 0, int(days)), rest; rest == "" {
-			ahead = "0s"
-		}
+	at, ok := units.Time(text, now, units.Nothing)
+	if !ok {
+		return nil, fmt.Errorf("%q is not a time from now; write it like +90s, +10m, +1h30m or +2d", text)
 	}
-	d, err := time.ParseDuration(ahead)
-	if err != nil || d < 0 {
-		return nil, bad
-	}
-	return json.Marshal(at.Add(d).Truncate(time.Millisecond))
+	return json.Marshal(at)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/units"
 )
 
 const timeHelp = "A TIME is RFC 3339, or relative: 2h is two hours ago, +1h is an hour from now."
@@ -92,42 +93,14 @@ func (f timeFlag) Set(text string) (err error) {
 	return err
 }
 
-var relativeTime = regexp.MustCompile(`^([+-]?)(?:(\d{1,4})d)?((?:[\d.]+(?:ms|[hms]))*)( ago)?$`)
-
+// parseTime needs a zone, since commands print local times and the console UTC. It
+// refuses the epoch and earlier, which can stand for no time and so widen a filter.
 func parseTime(text string, now time.Time) (time.Time, error) {
-	bad := errors.New("write a time with its zone, such as 2027-03-01T09:00:00Z, or 2h for two hours ago, or +1h for an hour from now")
-	parts := relativeTime.FindStringSubmatch(text)
-	switch {
-	case text == "now":
-		return now.Truncate(time.Millisecond), nil
-	case parts == nil:
-		// A bare number is a forgotten unit far more often than it is an epoch.
-		at, err := contract.ParseTime(text, nil)
-		if err != nil || !strings.Contains(text, ":") || at.Unix() <= 0 {
-			return time.Time{}, bad
-		}
-		return at, nil
+	at, ok := units.Time(text, now, units.Past)
+	if !ok || at.Unix() <= 0 {
+		return time.Time{}, errors.New("write a time with its zone, such as 2027-03-01T09:00:00Z, or 2h for two hours ago, or +1h for an hour from now")
 	}
-	days, _ := strconv.Atoi("0" + parts[2]) // at most four digits
-	d, err := time.ParseDuration("0s" + parts[3])
-	switch {
-	case err != nil || parts[2]+parts[3] == "" || parts[1] == "+" && parts[4] != "":
-		return time.Time{}, bad
-	case parts[1] != "+":
-		days, d = -days, -d
-	}
-	return now.UTC().AddDate(0, 0, days).Add(d).Truncate(time.Millisecond), nil
-}
-
-// parseRate reads 50, 50/s, 100/m or 1000/h as so many a second.
-func parseRate(text string) (float64, error) {
-	number, unit, _ := strings.Cut(text, "/")
-	n, err := strconv.ParseFloat(number, 64)
-	per := map[string]float64{"": 1, "s": 1, "m": 60, "h": 3600}[unit]
-	if err != nil || per == 0 || !(n > 0 && n <= 1e9) {
-		return 0, usage("--rate %q: write one such as 10/s or 100/m", text)
-	}
-	return n / per, nil
+	return at, nil
 }
 
 // parsePercent insists on the sign, since 1 could mean 1% or all.

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/units"
 )
 
 // order is a request as its command line gives it.
@@ -125,7 +126,7 @@ func (o *order) previews() bool { return !o.yes && (o.ID == "" || o.Kind == quer
 
 // prepare completes the request and checks it as if it were to be carried out, so
 // that the command which a preview prints will be taken.
-func (a *app) prepare(cmd *cobra.Command, o *order, args []string) (err error) {
+func (a *app) prepare(cmd *cobra.Command, o *order, args []string) error {
 	if o.Actor, o.Note = a.who(), a.note; len(args) > 0 {
 		o.ID = args[0]
 	}
@@ -133,9 +134,11 @@ func (a *app) prepare(cmd *cobra.Command, o *order, args []string) (err error) {
 		return usage("--limit: give at least 1, or leave it out to take all")
 	}
 	if o.rate != "" {
-		if o.Rate, err = parseRate(o.rate); err != nil {
-			return err
+		rate, ok := units.Rate(o.rate)
+		if !ok {
+			return usage("--rate %q: write one such as 10/s or 100/m", o.rate)
 		}
+		o.Rate = rate
 	}
 	if o.stopOn429 != "" {
 		fraction, err := parsePercent(o.stopOn429)

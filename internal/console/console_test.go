@@ -46,11 +46,11 @@ func TestSignInLeadsOnlyHere(t *testing.T) {
 func TestTimesAsPeopleTypeThem(t *testing.T) {
 	now := time.Date(2027, 3, 1, 7, 0, 0, 0, time.UTC)
 	for _, typed := range []string{"+2h", "2027-03-01 09:00", " 2027-03-01 09:00:00 UTC", "2027-03-01T10:00:00+01:00"} {
-		got, err := parseTime("since", typed, now)
+		got, err := query.ParseTime("since", typed, now)
 		require.NoError(t, err)
 		assert.Equal(t, now.Add(2*time.Hour), got.UTC(), typed)
 	}
-	_, err := parseTime("since", "2h", now)
+	_, err := query.ParseTime("since", "2h", now)
 	assert.Error(t, err, "it could mean either direction")
 }
 

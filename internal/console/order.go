@@ -84,7 +84,7 @@ func readOrder(r *http.Request) (o orderForm, err error) {
 	case query.KindPause, query.KindResume:
 		o.Scope = query.Scope{Destination: o.target.Get("destination"), Region: o.target.Get("region")}
 	case query.KindReplay, query.KindResolve, query.KindCancel:
-		if o.Filter, err = parseFilter(o.target, "kind", "id"); err == nil && o.ID == "" && o.Filter.Empty() {
+		if o.Filter, err = query.ParseFilter(o.target, "kind", "id"); err == nil && o.ID == "" && o.Filter.Empty() {
 			err = query.Invalid("choose a reminder or filter the list first; a " + o.Kind + " of everything is refused")
 		}
 	default:
@@ -104,7 +104,7 @@ func (o *orderForm) readOptions() error {
 	limit, limitErr := o.amount("limit", 1e12)
 	pace, paceErr := o.amount("rate", 1e9)
 	percent, percentErr := o.amount("stop_on_429", 100)
-	deadline, deadlineErr := parseTime("new_deadline", o.Get("new_deadline"), time.Now())
+	deadline, deadlineErr := query.ParseTime("new_deadline", o.Get("new_deadline"), time.Now())
 	if o.Get("limit") != "" && limitErr == nil && (limit < 1 || limit != math.Trunc(limit)) {
 		limitErr = query.Invalid("limit: it is a whole number from 1, or empty for all")
 	}

@@ -3,49 +3,13 @@ package console
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
 )
-
-// parseTime reads a time as people type it: in UTC unless it has a zone, or as a
-// signed distance from now. No text is no time.
-func parseTime(name, s string, now time.Time) (time.Time, error) {
-	if s = strings.TrimSpace(s); s == "" {
-		return time.Time{}, nil
-	}
-	if d, err := time.ParseDuration(s); err == nil && (s[0] == '+' || s[0] == '-') {
-		return now.Add(d).Truncate(time.Second), nil
-	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if t, err := time.Parse(layout, strings.Replace(strings.TrimSuffix(s, " UTC"), " ", "T", 1)); err == nil {
-			return t, nil
-		}
-	}
-	return time.Time{}, query.Invalid(fmt.Sprintf("%s: %.64q is not a time such as 2027-03-01 09:00, +2h or -30m", name, s))
-}
-
-// parseFilter is query.ParseFilter with the times that parseTime reads.
-func parseFilter(v url.Values, others ...string) (query.Filter, error) {
-	v = maps.Clone(v)
-	for _, name := range []string{"deadline_before", "since", "until"} {
-		t, err := parseTime(name, v.Get(name), time.Now())
-		if err != nil {
-			return query.Filter{}, err
-		}
-		if v.Del(name); !t.IsZero() {
-			v.Set(name, t.Format(time.RFC3339Nano))
-		}
-	}
-	return query.ParseFilter(v, others...)
-}
 
 // filterForm shows the filter as it was typed, so that a mistake can be mended.
 type filterForm struct{ url.Values }
@@ -89,7 +53,7 @@ func (c *console) fetch(r *http.Request, filter query.Filter) (v listView, err e
 
 func (c *console) list(_ http.ResponseWriter, r *http.Request) (page, error) {
 	p := page{template: "list", Title: "Reminders", Section: "/reminders"}
-	filter, err := parseFilter(r.Form, "cursor")
+	filter, err := query.ParseFilter(r.Form, "cursor")
 	var v listView
 	if err == nil {
 		v, err = c.fetch(r, filter)

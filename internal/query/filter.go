@@ -13,6 +13,7 @@ import (
 
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/units"
 )
 
 // LateAfter is how long a reminder has been due when it counts as late.
@@ -144,10 +145,20 @@ func (f Filter) Values() url.Values {
 	return v
 }
 
-// ParseFilter reads what Values wrote. An empty value is left out, as a form
-// sends it. A parameter that is neither a filter's nor in others is refused.
+// ParseTime reads the time in a parameter or a form's field, in UTC unless it has a
+// zone. No text is no time.
+func ParseTime(name, text string, now time.Time) (time.Time, error) {
+	at, ok := units.Time(text, now.Truncate(time.Second), units.UTC)
+	if !ok && strings.TrimSpace(text) != "" {
+		return time.Time{}, invalid("%s: %.64q is not a time such as 2027-03-01T09:00:00Z, 2027-03-01 09:00, +2h or -30m", name, text)
+	}
+	return at, nil
+}
+
+// ParseFilter reads what Values wrote, or a person typed. An empty value is left out,
+// as a form sends it. A parameter that is neither a filter's nor in others is refused.
 func ParseFilter(v url.Values, others ...string) (f Filter, err error) {
-	lists, times := f.lists(), f.times()
+	lists, times, now := f.lists(), f.times(), time.Now()
 	for name, values := range v {
 		values = slices.DeleteFunc(slices.Clone(values), func(s string) bool { return s == "" })
 		switch {
@@ -155,17 +166,18 @@ func ParseFilter(v url.Values, others ...string) (f Filter, err error) {
 		case lists[name] != nil:
 			*lists[name] = values
 		case times[name] != nil:
-			if *times[name], err = time.Parse(time.RFC3339, values[0]); err != nil {
-				return f, invalid("%s: %.64q is not a time such as 2027-03-01T09:00:00Z", name, values[0])
-			}
+			*times[name], err = ParseTime(name, values[0], now)
 		case name == "time_field":
 			f.TimeField = values[0]
-		case name == "late":
-			if f.Late = values[0] == "true"; !f.Late && values[0] != "false" {
-				return f, invalid("late: %.64q is neither true nor false", values[0])
-			}
-		default:
-			return f, invalid("%.64q is not a parameter here", name)
+		case name != "late":
+			err = invalid("%.64q is not a parameter here", name)
+		case values[0] == "true":
+			f.Late = true
+		case values[0] != "false":
+			err = invalid("late: %.64q is neither true nor false", values[0])
+		}
+		if err != nil {
+			return f, err
 		}
 	}
 	return f, f.Check()
