@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/units"
 )
 
@@ -40,7 +40,7 @@ func addEventFlags(cmd *cobra.Command) {
 
 // eventFromFlags returns the event, or nil if none of its flags was given.
 func eventFromFlags(cmd *cobra.Command, now time.Time) ([]byte, error) {
-	var fields [][]byte
+	event, given := contract.OpenObject(nil), false
 	for _, f := range eventFlags {
 		flag := cmd.Flags().Lookup(f.name)
 		if !flag.Changed {
@@ -51,12 +51,12 @@ func eventFromFlags(cmd *cobra.Command, now time.Time) ([]byte, error) {
 			return nil, fmt.Errorf("--%s: %w", f.name, err)
 		}
 		name := strings.NewReplacer("-", "_", "deadline", "business_deadline").Replace(f.name)
-		fields = append(fields, fmt.Appendf(nil, "%q:%s", name, value))
+		event, given = event.Raw(name, value), true
 	}
-	if fields == nil {
+	if !given {
 		return nil, nil
 	}
-	return fmt.Appendf(nil, "{%s}", bytes.Join(fields, []byte(","))), nil
+	return event.Close(), nil
 }
 
 // errEmptyFlag guards against an unset shell variable. The contract reads "" as

@@ -36,7 +36,12 @@ func (i Instant) Sub(earlier Instant) time.Duration {
 	return time.UnixMilli(int64(i)).Sub(time.UnixMilli(int64(earlier)))
 }
 
-const instantLayout = "2006-01-02T15:04:05.000Z"
-
 // String formats i as RFC 3339 in UTC.
-func (i Instant) String() string { return i.Time().Format(instantLayout) }
+func (i Instant) String() string { return string(appendMillis(make([]byte, 0, 32), i.Time())) }
+
+// appendMillis writes a time in UTC with three decimals. Only the standard layout,
+// which has none, takes package time's fast path.
+func appendMillis(dst []byte, t time.Time) []byte {
+	dst, ms := t.AppendFormat(dst, time.RFC3339), t.Nanosecond()/1e6
+	return append(dst[:len(dst)-len("Z")], '.', '0'+byte(ms/100), '0'+byte(ms/10%10), '0'+byte(ms%10), 'Z')
+}

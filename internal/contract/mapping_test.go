@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
+
+	jsonv2 "github.com/go-json-experiment/json"
 )
 
 type sources = map[string]string
@@ -134,6 +137,28 @@ func FuzzMapping(f *testing.F) {
 				checkDetail(t, r)
 			case len(e.ID) < len("a:b") || e.Payload != nil && !json.Valid(e.Payload):
 				t.Fatalf("accepted as %+v", e)
+			}
+		}
+	})
+}
+
+// BenchmarkMappedResult is why appendValue exists.
+func BenchmarkMappedResult(b *testing.B) {
+	result := map[string]any{"to": "a_7f31", "amount": 19.9, "tags": []any{"a", "b"}, "n": 81}
+	b.Run("appendValue", func(b *testing.B) {
+		for b.Loop() {
+			appendValue(nil, result, DefaultMaxEventBytes)
+		}
+	})
+	// The library needs telling how to write numbers as they were given.
+	numbers := jsonv2.WithMarshalers(jsonv2.JoinMarshalers(
+		jsonv2.MarshalFunc(func(n json.Number) ([]byte, error) { return []byte(n), nil }),
+		jsonv2.MarshalFunc(func(f float64) ([]byte, error) { return strconv.AppendFloat(nil, f, 'f', -1, 64), nil }),
+	))
+	b.Run("library", func(b *testing.B) {
+		for b.Loop() {
+			if _, err := jsonv2.Marshal(result, numbers, jsonv2.Deterministic(true)); err != nil {
+				b.Fatal(err)
 			}
 		}
 	})

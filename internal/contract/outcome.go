@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
-	"strconv"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -76,93 +75,60 @@ func (o *Outcome) Message(limit int) Message {
 			room -= len(h[1])
 		}
 	}
-	b := o.appendFields(make([]byte, 0, 320+len(o.ID)+len(o.Detail)+len(o.Body)))
+	value := o.addFields(OpenObject(make([]byte, 0, 320+len(o.ID)+len(o.Detail)+len(o.Body))))
 	if o.Original != nil {
-		b = append(b, `,"original":`...)
-		whole := appendOriginal(b, o.Original)
-		if len(whole) < room {
-			b = whole
-		} else {
-			b = appendDigest(b, o.Original.Value)
-		}
+		value = addOriginal(value, o.Original, room)
 	}
-	m.Value = append(b, '}')
+	m.Value = value.Close()
 	return m
 }
 
-func (o *Outcome) appendFields(b []byte) []byte {
-	b = appendTextOrNull(append(b, `{"schema_version":1,"id":`...), o.ID)
-	b = appendText(append(b, `,"outcome":`...), o.Outcome)
-	b = appendText(append(b, `,"reason":`...), o.Reason)
-	b = appendText(append(b, `,"detail":`...), o.Detail)
-	b = o.At.Time().AppendFormat(append(b, `,"at":"`...), instantLayout)
-	b = appendTextOrNull(append(b, `","type":`...), o.Type)
-	b = appendTextOrNull(append(b, `,"destination":`...), o.Destination)
-	b = appendTextOrNull(append(b, `,"region":`...), o.Region)
-	b = strconv.AppendInt(append(b, `,"attempts":`...), int64(o.Attempts), 10)
-	b = appendTextOrNull(append(b, `,"provider_message_id":`...), o.ProviderMessageID)
-	b = append(b, `,"response":`...)
+func (o *Outcome) addFields(v Object) Object {
+	v = v.Int("schema_version", 1).TextOrNull("id", o.ID)
+	v = v.Text("outcome", o.Outcome).Text("reason", o.Reason).Text("detail", o.Detail)
+	v = append(appendMillis(append(v.Name("at"), '"'), o.At.Time()), '"')
+	v = v.TextOrNull("type", o.Type).TextOrNull("destination", o.Destination).TextOrNull("region", o.Region)
+	v = v.Int("attempts", int64(o.Attempts)).TextOrNull("provider_message_id", o.ProviderMessageID)
 	if o.Status == 0 {
-		b = append(b, "null"...)
+		v = v.Raw("response", nil)
 	} else {
-		b = strconv.AppendInt(append(b, `{"status":`...), int64(o.Status), 10)
+		response := OpenObject(v.Name("response")).Int("status", int64(o.Status))
 		if o.Body != "" {
-			b = appendText(append(b, `,"body":`...), o.Body)
+			response = response.Text("body", o.Body)
 		}
-		b = append(b, '}')
+		v = response.Close()
 	}
 	if o.Duplicate {
-		b = append(b, `,"duplicate":true`...)
+		v = v.Raw("duplicate", []byte("true"))
 	}
-	b = appendText(append(b, `,"source":{"topic":`...), o.Source.Topic)
-	b = strconv.AppendInt(append(b, `,"partition":`...), int64(o.Source.Partition), 10)
-	b = strconv.AppendInt(append(b, `,"offset":`...), o.Source.Offset, 10)
-	return append(b, '}')
+	source := OpenObject(v.Name("source")).Text("topic", o.Source.Topic)
+	return source.Int("partition", int64(o.Source.Partition)).Int("offset", o.Source.Offset).Close()
 }
 
-func appendOriginal(b []byte, m *Message) []byte {
-	b = appendBytesField(append(b, '{'), "key", m.Key)
-	b = appendBytesField(append(b, ','), "value", m.Value)
-	b = append(b, `,"headers":[`...)
-	for i, h := range m.Headers {
-		if i > 0 {
-			b = append(b, ',')
-		}
-		b = appendBytesField(append(b, '{'), "key", append([]byte{}, h.Key...))
-		b = appendBytesField(append(b, ','), "value", h.Value)
-		b = append(b, '}')
+// addOriginal adds m, or its digest if the object would not stay under room bytes.
+func addOriginal(v Object, m *Message, room int) Object {
+	list := append(openPair(v.Name("original"), m.Key, m.Value).Name("headers"), '[')
+	for _, h := range m.Headers {
+		list = openPair(separate(list), append([]byte{}, h.Key...), h.Value).Close()
 	}
-	return append(b, "]}"...)
+	if whole := Object(append(list, ']')).Close(); len(whole) < room {
+		return whole
+	}
+	sum := sha256.Sum256(m.Value)
+	return OpenObject(v.Name("original")).Int("length", int64(len(m.Value))).Text("sha256", hex.EncodeToString(sum[:])).Close()
 }
 
-func appendDigest(b, value []byte) []byte {
-	sum := sha256.Sum256(value)
-	b = strconv.AppendInt(append(b, `{"length":`...), int64(len(value)), 10)
-	b = hex.AppendEncode(append(b, `,"sha256":"`...), sum[:])
-	return append(b, `"}`...)
+func openPair(dst, key, value []byte) Object {
+	return addBytes(addBytes(OpenObject(dst), "key", key), "value", value)
 }
 
-func appendBytesField(b []byte, name string, v []byte) []byte {
-	b = append(append(b, '"'), name...)
+func addBytes(v Object, name string, b []byte) Object {
 	switch {
-	case v == nil:
-		return append(b, `":null`...)
-	case utf8.Valid(v):
-		return appendText(append(b, `":`...), v)
+	case b == nil:
+		return v.Raw(name, nil)
+	case !utf8.Valid(b):
+		return v.Text(name+"_base64", base64.StdEncoding.EncodeToString(b))
 	}
-	b = base64.StdEncoding.AppendEncode(append(b, `_base64":"`...), v)
-	return append(b, '"')
-}
-
-func appendTextOrNull(b []byte, s string) []byte {
-	if s == "" {
-		return append(b, "null"...)
-	}
-	return appendText(b, s)
-}
-
-func appendText[T ~string | ~[]byte](b []byte, s T) []byte {
-	// The only error is invalid UTF-8, which has then been written as U+FFFD.
-	b, _ = jsontext.AppendQuote(b, s)
-	return b
+	v, _ = jsontext.AppendQuote(v.Name(name), b) // b is valid, and Text would copy it
+	return v
 }

@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	jsonv2 "github.com/go-json-experiment/json"
 )
 
 const recordLimit = 1 << 20
@@ -120,4 +122,50 @@ func TestLastHeaderWinsInAnyCase(t *testing.T) {
 	if m.Header(HeaderCorrelationID) != "b" || m.Header(HeaderTraceparent) != "" {
 		t.Errorf("got %q", m.Header(HeaderCorrelationID))
 	}
+}
+
+// BenchmarkOutcome is why Object exists. Both halves make the same record value.
+func BenchmarkOutcome(b *testing.B) {
+	o := Outcome{
+		ID: "pay_81:overdue", Outcome: OutcomeDelivered, Reason: "accepted", Detail: "sms answered 200", At: 1803888001204,
+		Type: "payment_overdue", Destination: "sms", Region: "eu", Attempts: 1, ProviderMessageID: "SM1", Status: 200, Source: Source{"reminders", 3, 812},
+	}
+	type response struct {
+		Status int `json:"status"`
+	}
+	type tagged struct {
+		SchemaVersion     int       `json:"schema_version"`
+		ID                *string   `json:"id"`
+		Outcome           string    `json:"outcome"`
+		Reason            string    `json:"reason"`
+		Detail            string    `json:"detail"`
+		At                string    `json:"at"`
+		Type              *string   `json:"type"`
+		Destination       *string   `json:"destination"`
+		Region            *string   `json:"region"`
+		Attempts          int       `json:"attempts"`
+		ProviderMessageID *string   `json:"provider_message_id"`
+		Response          *response `json:"response"`
+		Source            Source    `json:"source"`
+	}
+	want := o.Message(recordLimit).Value
+	run := func(name string, encode func() []byte) {
+		b.Run(name, func(b *testing.B) {
+			if got := encode(); !bytes.Equal(got, want) {
+				b.Fatalf("got %s", got)
+			}
+			b.ReportAllocs()
+			for b.Loop() {
+				encode()
+			}
+		})
+	}
+	run("object", func() []byte { return o.addFields(OpenObject(make([]byte, 0, 350))).Close() })
+	run("tagged_struct", func() []byte {
+		value, _ := jsonv2.Marshal(&tagged{
+			1, &o.ID, o.Outcome, o.Reason, o.Detail, o.At.String(), &o.Type, &o.Destination, &o.Region,
+			o.Attempts, &o.ProviderMessageID, &response{o.Status}, o.Source,
+		})
+		return value
+	})
 }

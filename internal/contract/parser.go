@@ -235,4 +235,4 @@ func (p *Parser) readTimes(f *fields, now Instant, e *Event) *Refusal {
 	return nil
 }
 
-func formatMillis(ms int64) string { return time.UnixMilli(ms).UTC().Format(instantLayout) }
+func formatMillis(ms int64) string { return string(appendMillis(nil, time.UnixMilli(ms).UTC())) }

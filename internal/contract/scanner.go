@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/duebell/duebell/internal/rule"
 )
 
 // maxPooledBytes keeps one large record from pinning its buffers in the pool.
@@ -200,4 +203,31 @@ func firstInvalidByte(b []byte) int {
 		}
 		at += size
 	}
+}
+
+// tree decodes JSON that canonicalize has passed, so it meets no error. It keeps
+// lone surrogates distinct, since replacing them would make two ids one.
+func (s *scanner) tree(text []byte, number func(string) any) any {
+	value, _ := rule.ParseJSONWith(text, func(quoted []byte) string { return string(s.unquote(quoted)) }, number)
+	return value
+}
+
+// find returns the bytes at a path in JSON that canonicalize has passed, or nil.
+func (s *scanner) find(text []byte, path []string) []byte {
+	s.start(text)
+	for _, step := range path {
+		if s.decoder.PeekKind() != '{' {
+			return nil
+		}
+		for _ = s.skipToken(); ; _ = s.decoder.SkipValue() {
+			if s.decoder.PeekKind() != '"' {
+				return nil
+			}
+			if name, _ := s.readName(); string(name) == step {
+				break
+			}
+		}
+	}
+	raw, _ := s.readValue()
+	return slices.Clip(raw)
 }

@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -30,43 +32,101 @@ var (
 // prints as the same value, and any other number stays a json.Number, which
 // encodes unchanged but takes no part in arithmetic. The error quotes no data.
 func ParseJSON(data []byte) (any, error) {
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\uFEFF"))))
-	decoder.UseNumber()
-	var value any
-	if err := decoder.Decode(&value); err != nil {
-		return nil, errNotJSON
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return nil, errNotJSON
-	}
-	return convertNumbers(value, 0)
+	return ParseJSONWith(bytes.TrimPrefix(data, []byte("\uFEFF")), unquote, Number)
 }
 
-func convertNumbers(value any, depth int) (any, error) {
-	var err error
-	switch v := value.(type) {
-	case json.Number:
-		return Number(string(v)), nil
-	case []any:
-		if depth == MaxDepth {
-			return nil, errTooDeep
-		}
-		for i, item := range v {
-			if v[i], err = convertNumbers(item, depth+1); err != nil {
-				return nil, err
-			}
-		}
-	case map[string]any:
-		if depth == MaxDepth {
-			return nil, errTooDeep
-		}
-		for name, item := range v {
-			if v[name], err = convertNumbers(item, depth+1); err != nil {
-				return nil, err
-			}
-		}
+func unquote(quoted []byte) string {
+	text, _ := jsontext.AppendUnquote(make([]byte, 0, 64), quoted) // what is not Unicode becomes U+FFFD
+	return string(text)
+}
+
+// ParseJSONWith is ParseJSON with the caller's own reading of strings and numbers.
+// Of two members with one name, the last counts.
+func ParseJSONWith(data []byte, text func(quoted []byte) string, number func(string) any) (any, error) {
+	d := decoders.Get().(*treeDecoder)
+	defer decoders.Put(d)
+	defer d.start(nil, nil, nil) // so that the pool does not keep data alive
+	d.start(data, text, number)
+	value, err := d.value()
+	switch {
+	case errors.Is(err, errTooDeep):
+		return nil, err
+	case err != nil || len(bytes.TrimLeft(data[d.InputOffset():], " \t\r\n")) > 0:
+		return nil, errNotJSON
 	}
 	return value, nil
+}
+
+var decoders = sync.Pool{New: func() any { return new(treeDecoder) }}
+
+type treeDecoder struct {
+	jsontext.Decoder
+	source bytes.Buffer
+	text   func(quoted []byte) string
+	number func(string) any
+}
+
+var lenient = []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
+
+func (d *treeDecoder) start(data []byte, text func([]byte) string, number func(string) any) {
+	d.source, d.text, d.number = *bytes.NewBuffer(data), text, number
+	d.Reset(&d.source, lenient...)
+}
+
+func (d *treeDecoder) value() (any, error) {
+	kind := d.PeekKind()
+	if kind == '{' || kind == '[' {
+		if d.StackDepth() == MaxDepth {
+			return nil, errTooDeep
+		}
+		if _, err := d.ReadToken(); err != nil {
+			return nil, err
+		}
+		if kind == '{' {
+			return d.object()
+		}
+		return d.array()
+	}
+	raw, err := d.ReadValue()
+	switch {
+	case err != nil || kind == 'n':
+		return nil, err
+	case kind == '"':
+		return d.text(raw), nil
+	case kind == '0':
+		return d.number(string(raw)), nil
+	}
+	return kind == 't', nil
+}
+
+func (d *treeDecoder) object() (any, error) {
+	object := map[string]any{}
+	for d.PeekKind() != '}' {
+		quoted, err := d.ReadValue()
+		if err != nil {
+			return nil, err
+		}
+		name := d.text(quoted)
+		object[name], err = d.value()
+		if err != nil {
+			return nil, err
+		}
+	}
+	_, err := d.ReadToken()
+	return object, err
+}
+
+func (d *treeDecoder) array() (any, error) {
+	array := []any{}
+	for d.PeekKind() != ']' {
+		item, err := d.value()
+		if err != nil {
+			return nil, err
+		}
+		array = append(array, item)
+	}
+	_, err := d.ReadToken()
+	return array, err
 }
 
 // Number returns a well-formed JSON number as ParseJSON would.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math"
 	"math/big"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -63,5 +64,13 @@ func TestTextRefusesWhatIsNotAScalar(t *testing.T) {
 		if text, ok := rule.Text(value); ok {
 			t.Errorf("%v became %q", value, text)
 		}
+	}
+}
+
+func TestParseJSONForgivesWhatReceiversSend(t *testing.T) {
+	got, err := rule.ParseJSON([]byte(`{"a": 1, "a": [true, null], "half": "\ud800", "byte": "` + "\xff" + `"}`))
+	want := map[string]any{"a": []any{true, nil}, "half": "\uFFFD", "byte": "\uFFFD"}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %#v, %v", got, err)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/duebell/duebell/internal/contract"
@@ -52,10 +51,12 @@ func (t *bodyTemplate) contentType() string {
 
 // append adds the body to out, which must be empty. The error is safe to store.
 func (t *bodyTemplate) append(out []byte, r *Reminder, env map[string]any) ([]byte, error) {
-	if t.payloadOnly {
-		return appendPayload(out, r), nil
-	}
-	if t.value == nil {
+	switch {
+	case t.payloadOnly && len(r.Payload) == 0:
+		return append(out, "null"...), nil
+	case t.payloadOnly:
+		return append(out, r.Payload...), nil
+	case t.value == nil:
 		return appendEnvelope(out, r), nil
 	}
 	value, err := t.value.Eval(env)
@@ -75,30 +76,8 @@ func (t *bodyTemplate) append(out []byte, r *Reminder, env map[string]any) ([]by
 }
 
 func appendEnvelope(out []byte, r *Reminder) []byte {
-	out = appendTextOrNull(append(out, `{"id":`...), r.ID)
-	out = appendTextOrNull(append(out, `,"type":`...), r.Type)
-	out = strconv.AppendInt(append(out, `,"schema_version":`...), int64(r.SchemaVersion), 10)
-	out = appendTextOrNull(append(out, `,"region":`...), r.Region)
-	return append(appendPayload(append(out, `,"payload":`...), r), '}')
-}
-
-func appendPayload(out []byte, r *Reminder) []byte {
-	if len(r.Payload) == 0 {
-		return append(out, "null"...)
-	}
-	return append(out, r.Payload...)
-}
-
-func appendTextOrNull(out []byte, text string) []byte {
-	if text == "" {
-		return append(out, "null"...)
-	}
-	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
-		// A string always encodes.
-		out, _ = appendJSON(out, text)
-		return out
-	}
-	return append(append(append(out, '"'), text...), '"')
+	body := contract.OpenObject(out).TextOrNull("id", r.ID).TextOrNull("type", r.Type)
+	return body.Int("schema_version", int64(r.SchemaVersion)).TextOrNull("region", r.Region).Raw("payload", r.Payload).Close()
 }
 
 func appendJSON(out []byte, value any) ([]byte, error) {
@@ -116,9 +95,14 @@ func appendForm(out []byte, value any) ([]byte, error) {
 	if !ok {
 		return nil, errors.New("a form needs a map of names to values")
 	}
-	var err error
+	return appendFormFields(out, "", "", fields)
+}
+
+// appendFormFields writes each name between prefix and suffix.
+func appendFormFields(out []byte, prefix, suffix string, fields map[string]any) (_ []byte, err error) {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if out, err = appendFormField(out, name, fields[name]); err != nil {
+		out, err = appendFormField(out, prefix+name+suffix, fields[name])
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -133,13 +117,7 @@ var errFormValue = errors.New("a form's list may hold only text, numbers and boo
 func appendFormField(out []byte, name string, value any) ([]byte, error) {
 	switch v := value.(type) {
 	case map[string]any:
-		var err error
-		for _, member := range slices.Sorted(maps.Keys(v)) {
-			if out, err = appendFormField(out, name+"["+member+"]", v[member]); err != nil {
-				return nil, err
-			}
-		}
-		return out, nil
+		return appendFormFields(out, name+"[", "]", v)
 	case []any:
 		return appendFormValues(out, name, v...)
 	case []string:
