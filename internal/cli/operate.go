@@ -167,7 +167,7 @@ func (a *app) preview(ctx context.Context, c *client, request query.Request, nex
 	if err := c.post(ctx, "/v1/previews", request, &p); err != nil {
 		return err
 	}
-	if request.ID != "" && p.Complete() && p.Matched+total(p.Skipped) == 0 {
+	if request.ID != "" && p.Complete() && p.Matched+query.Total(p.Skipped) == 0 {
 		return exitError{exitNotFound, fmt.Errorf("no reminder has the id %q", request.ID)}
 	}
 	if !p.Complete() || p.Count == 0 {

@@ -117,7 +117,7 @@ func (a *app) printActions(actions []query.Action, limit int) {
 		if action.Kind == query.KindStop {
 			to = "operation " + action.Selection
 		} else if action.Input() != nil {
-			to, applied, skipped = action.Selection, fmt.Sprint(action.Applied), fmt.Sprint(total(action.Skipped))
+			to, applied, skipped = action.Selection, fmt.Sprint(action.Applied), fmt.Sprint(query.Total(action.Skipped))
 			// A filter is kept as a URL's query. Anything else is an id, and stays as it is.
 			if values, err := url.ParseQuery(to); err == nil && values.Encode() == to {
 				to, _ = url.QueryUnescape(to) // it has just been parsed

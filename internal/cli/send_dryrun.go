@@ -77,14 +77,9 @@ type normalEvent struct {
 	Payload       json.RawMessage `json:"payload,omitempty"`
 }
 
-var actionNames = map[contract.Action]string{
-	contract.Schedule: "schedule", contract.Cancel: "cancel", contract.Reschedule: "reschedule",
-	contract.ImportDelivered: "import_delivered", contract.ImportReview: "import_review",
-}
-
 func normalize(e contract.Event) normalEvent {
 	n := normalEvent{
-		Action: actionNames[e.Action], ID: e.ID, Key: e.Key, Type: e.Type, SchemaVersion: e.SchemaVersion,
+		Action: e.Action.Name(), ID: e.ID, Key: e.Key, Type: e.Type, SchemaVersion: e.SchemaVersion,
 		Destination: e.Destination, Region: e.Region, Reason: e.Reason, Payload: e.Payload,
 	}
 	if e.NotBefore != 0 {

@@ -4,10 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
+
+	"github.com/duebell/duebell/internal/contract"
 )
 
 // history turns events into a record of what another system did with them.
@@ -89,11 +90,9 @@ func (h history) rewrite(value []byte, keyed bool) ([]byte, error) {
 	return append(out, '}'), nil
 }
 
-var wordSeparators = strings.NewReplacer("_", "", "-", "", " ", "")
-
 // bareWord folds a JSON string as the contract folds names. It is "" for any
 // other value.
 func bareWord(quoted []byte) string {
 	text, _ := jsontext.AppendUnquote(nil, quoted)
-	return wordSeparators.Replace(strings.ToLower(string(text)))
+	return contract.BareName(string(text))
 }

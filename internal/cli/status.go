@@ -136,23 +136,6 @@ func (s statusScreen) section(most int, rows [][]string, headings ...string) {
 	}
 }
 
-// sum adds up the groups that keep gives the same labels, in order of first appearance.
-func sum(groups []query.Group, keep func(query.Labels) query.Labels) (sums []query.Group) {
-	index := map[query.Labels]int{}
-	for _, g := range groups {
-		g.Labels = keep(g.Labels)
-		i, seen := index[g.Labels]
-		if !seen {
-			index[g.Labels], sums = len(sums), append(sums, g)
-			continue
-		}
-		if sums[i].Count += g.Count; g.Oldest.Before(sums[i].Oldest) {
-			sums[i].Oldest = g.Oldest
-		}
-	}
-	return sums
-}
-
 func (s statusScreen) backlog() {
 	if len(s.Groups) == 0 && s.Complete() {
 		s.out.line("")
@@ -163,13 +146,13 @@ func (s statusScreen) backlog() {
 		counted = "AT LEAST"
 	}
 	var states, troubles [][]string
-	for _, g := range sum(s.Groups, func(l query.Labels) query.Labels { return query.Labels{State: l.State} }) {
+	for _, g := range query.SumGroups(s.Groups, func(l query.Labels) query.Labels { return query.Labels{State: l.State} }) {
 		states = append(states, []string{g.State, fmt.Sprint(g.Count), brief(s.At.Sub(g.Oldest))})
 	}
 	s.section(len(states), states, "STATE", counted, "OLDEST")
 
 	calm := []string{delivery.Scheduled.String(), delivery.Delivered.String(), delivery.Suppressed.String()}
-	groups := sum(s.Groups, func(l query.Labels) query.Labels { l.Type = ""; return l })
+	groups := query.SumGroups(s.Groups, func(l query.Labels) query.Labels { l.Type = ""; return l })
 	slices.SortStableFunc(groups, func(a, b query.Group) int { return cmp.Compare(b.Count, a.Count) })
 	for _, g := range groups {
 		if s.all || !slices.Contains(calm, g.State) {

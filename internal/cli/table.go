@@ -103,13 +103,6 @@ func joined(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(s string) bool { return s == "" }), separator)
 }
 
-func total(counts map[string]int64) (sum int64) {
-	for _, n := range counts {
-		sum += n
-	}
-	return sum
-}
-
 func (s *screen) skipped(verb string, counts map[string]int64) {
 	for _, why := range slices.Sorted(maps.Keys(counts)) {
 		s.spans(yellow.of("%s %d: %s", verb, counts[why], why))

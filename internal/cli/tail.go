@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/duebell/duebell/internal/contract"
 )
 
 type tailFlags struct {
@@ -32,19 +34,20 @@ Delivered reminders are shown only if the deployment has success_topic: true.`,
 	f.addTo(cmd)
 	cmd.Flags().BoolVar(&f.fromStart, "from-start", false, "begin with the outcomes that the topics already hold")
 	cmd.Flags().BoolVar(&f.noFollow, "no-follow", false, "print what the topics hold now, oldest first, and end")
-	cmd.Flags().StringSliceVar(&f.outcomes, "outcome", nil, "show only these `KINDS`: "+outcomeKinds())
-	complete(cmd, "outcome", slices.Sorted(maps.Keys(outcomeStyles))...)
+	cmd.Flags().StringSliceVar(&f.outcomes, "outcome", nil, "show only these `KINDS`: "+strings.Join(outcomeKinds, ", "))
+	complete(cmd, "outcome", outcomeKinds...)
 	return cmd
 }
 
-func outcomeKinds() string { return strings.Join(slices.Sorted(maps.Keys(outcomeStyles)), ", ") }
+var outcomeKinds = slices.Sorted(maps.Keys(outcomeStyles))
 
 func (a *app) tail(ctx context.Context, f tailFlags) error {
 	for i, given := range f.outcomes {
-		f.outcomes[i] = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(given)), "-", "_")
-		if _, ok := outcomeStyles[f.outcomes[i]]; !ok {
-			return usage("--outcome %q is unknown; use %s", given, outcomeKinds())
+		at := slices.IndexFunc(outcomeKinds, func(kind string) bool { return contract.BareName(kind) == contract.BareName(given) })
+		if at < 0 {
+			return usage("--outcome %q is unknown; use %s", given, strings.Join(outcomeKinds, ", "))
 		}
+		f.outcomes[i] = outcomeKinds[at]
 	}
 	cluster, names, err := a.broker(f.brokerFlags)
 	if err != nil {

@@ -18,13 +18,7 @@ type activityView struct {
 type progress struct{ query.Operation }
 
 // Handled counts the members of the cohort that were applied or skipped.
-func (p progress) Handled() int64 {
-	n := p.Applied
-	for _, skipped := range p.Skipped {
-		n += skipped
-	}
-	return n
-}
+func (p progress) Handled() int64 { return p.Applied + query.Total(p.Skipped) }
 
 func (p progress) Untouched() int64 { return p.Total - p.Handled() }
 
@@ -43,7 +37,7 @@ func (c *console) activity(_ http.ResponseWriter, r *http.Request) (page, error)
 	for _, op := range operations.Operations {
 		v.Operations = append(v.Operations, progress{op})
 	}
-	return page{template: "activity", Title: "Activity", Section: "/activity", Live: true, Coverage: union(operations.Coverage, actions.Coverage), Data: v}, err
+	return page{template: "activity", Title: "Activity", Section: "/activity", Live: true, Coverage: operations.With(actions.Coverage), Data: v}, err
 }
 
 func (c *console) operation(_ http.ResponseWriter, r *http.Request) (page, error) {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/query"
 )
 
@@ -28,17 +29,6 @@ type flow struct {
 
 // Share is the real rate as a percentage of the allowed one.
 func (f flow) Share() float64 { return min(100*f.Rate/f.Allowed, 100) }
-
-func (f *flow) add(l query.Lane) {
-	if l.Due > 0 && (f.HeldBy == "" || l.Due > f.Due) {
-		f.HeldBy = l.HeldBy
-	}
-	f.Due, f.Rate, f.InFlight, f.AtRisk = f.Due+l.Due, f.Rate+l.Rate, f.InFlight+l.InFlight, f.AtRisk+l.AtRisk
-	f.Degraded = f.Degraded || l.Degraded
-	if f.Drain != nil && (l.Drain == nil || *l.Drain > *f.Drain) {
-		f.Drain = l.Drain
-	}
-}
 
 // urgency orders flows by things that change seldom, so that rows stay put.
 func (f flow) urgency() int {
@@ -67,7 +57,10 @@ func flows(s query.Status, limits []query.Limit, scope func(destination, region 
 		if !known {
 			f = blank(at, 0)
 		}
-		f.add(l)
+		if l.Due > 0 && (f.HeldBy == "" || l.Due > f.Due) {
+			f.HeldBy = l.HeldBy
+		}
+		f.Add(l)
 		switch {
 		case at.Destination == "" || l.Region == "":
 		case len(f.Lanes.Rows) == maxRows:
@@ -102,7 +95,7 @@ func (c *console) destinations(_ http.ResponseWriter, r *http.Request) (page, er
 }
 
 func listDestinations(s query.Status, search string, number int) destinationsView {
-	misses := func(name string) bool { return !strings.Contains(strings.ToLower(name), strings.ToLower(search)) }
+	misses := func(name string) bool { return !strings.Contains(contract.FoldName(name), contract.FoldName(search)) }
 	all := flows(s, s.Destinations, func(destination, _ string) query.Scope { return query.Scope{Destination: destination} })
 	all = slices.DeleteFunc(all, func(f flow) bool { return misses(f.Destination) })
 	regions := flows(s, s.Regions, func(_, region string) query.Scope { return query.Scope{Region: region} })

@@ -2,10 +2,8 @@ package console
 
 import (
 	"cmp"
-	"maps"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
@@ -26,33 +24,21 @@ var (
 
 // tally adds up the groups that share some labels.
 type tally struct {
-	query.Labels
-	Count  int64
-	Oldest time.Time
+	query.Group
 	// Share is Count as a percentage of the largest among its fellows.
 	Share float64
 }
 
 // tallies sums the groups in the given states by the labels that by keeps, largest first.
-func tallies(groups []query.Group, states []string, by func(query.Labels) query.Labels) []tally {
-	sums := map[query.Labels]tally{}
-	for _, g := range groups {
-		if !slices.Contains(states, g.State) || g.Count == 0 {
-			continue
-		}
-		t := sums[by(g.Labels)]
-		if t.Count == 0 || g.Oldest.Before(t.Oldest) {
-			t.Oldest = g.Oldest
-		}
-		t.Labels, t.Count = by(g.Labels), t.Count+g.Count
-		sums[t.Labels] = t
-	}
-	list := slices.SortedFunc(maps.Values(sums), func(a, b tally) int {
+func tallies(groups []query.Group, states []string, by func(query.Labels) query.Labels) (list []tally) {
+	groups = slices.DeleteFunc(slices.Clone(groups), func(g query.Group) bool { return !slices.Contains(states, g.State) || g.Count == 0 })
+	sums := query.SumGroups(groups, by)
+	slices.SortFunc(sums, func(a, b query.Group) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.State, b.State), cmp.Compare(a.Reason, b.Reason),
 			cmp.Compare(a.Destination, b.Destination), cmp.Compare(a.Region, b.Region))
 	})
-	for i := range list {
-		list[i].Share = max(100*float64(list[i].Count)/float64(list[0].Count), 1)
+	for _, g := range sums {
+		list = append(list, tally{g, max(100*float64(g.Count)/float64(sums[0].Count), 1)})
 	}
 	return list
 }
@@ -95,7 +81,7 @@ func (c *console) overview(_ http.ResponseWriter, r *http.Request) (page, error)
 			v.Running = append(v.Running, progress{op})
 		}
 	}
-	return page{template: "overview", Title: "Overview", Section: "/", Live: true, Coverage: union(s.Coverage, history.Coverage), Data: v}, nil
+	return page{template: "overview", Title: "Overview", Section: "/", Live: true, Coverage: s.With(history.Coverage), Data: v}, nil
 }
 
 func summarise(s query.Status) overviewView {
@@ -112,11 +98,6 @@ func summarise(s query.Status) overviewView {
 	slices.SortStableFunc(risks, func(a, b query.Lane) int { return cmp.Compare(b.AtRisk, a.AtRisk) })
 	v.Risks = first(maxRows, risks)
 	return v
-}
-
-// union is the coverage of a page made from two answers.
-func union(a, b query.Coverage) query.Coverage {
-	return query.Coverage{Missing: slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.Missing, b.Missing))))}
 }
 
 // cause is the dead letters that share a reason.

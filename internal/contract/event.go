@@ -62,6 +62,13 @@ const (
 	ImportReview
 )
 
+var actionNames = []string{
+	Schedule: "schedule", Cancel: "cancel", Reschedule: "reschedule", ImportDelivered: "import_delivered", ImportReview: "import_review",
+}
+
+// Name returns the action as an event spells it.
+func (a Action) Name() string { return actionNames[a] }
+
 // Hash identifies a payload by its JSON value: member order, white space,
 // escapes and the spelling of numbers do not change it.
 type Hash [16]byte

@@ -47,24 +47,12 @@ func (f field) expects() string {
 	return "a string"
 }
 
+var fieldWords, actionWords = newWordSet(fieldNames[:]), newWordSet(actionNames)
+
 // fieldNamed matches a name in any case, with or without separators.
 func fieldNamed(name []byte) (field, bool) {
-	for f, known := range &fieldNames {
-		if string(name) == known {
-			return field(f), true
-		}
-	}
-	if len(name) > maxComparedBytes {
-		return 0, false
-	}
-	var given, wanted [maxComparedBytes]byte
-	bareName := appendBare(given[:0], name)
-	for f, known := range &fieldNames {
-		if bytes.Equal(bareName, appendBare(wanted[:0], known)) {
-			return field(f), true
-		}
-	}
-	return 0, false
+	i, known := fieldWords.find(name)
+	return field(i), known
 }
 
 // fields is an event before its values are checked. Everything after the scan
@@ -146,20 +134,11 @@ func (f *fields) action() (Action, *Refusal) {
 	if r != nil || text == nil {
 		return Schedule, r
 	}
-	var buffer [maxComparedBytes]byte
-	switch string(appendBare(buffer[:0], text)) {
-	case "schedule":
-		return Schedule, nil
-	case "cancel":
-		return Cancel, nil
-	case "reschedule":
-		return Reschedule, nil
-	case "importdelivered":
-		return ImportDelivered, nil
-	case "importreview":
-		return ImportReview, nil
+	i, known := actionWords.find(text)
+	if !known {
+		return 0, violation("action: %s is unknown; use one of: %s", quote(text), strings.Join(actionNames, ", "))
 	}
-	return 0, violation("action: %s is unknown; use one of: schedule, cancel, reschedule, import_delivered, import_review", quote(text))
+	return Action(i), nil
 }
 
 // maxVersionDigits keeps a schema_version within 32 bits.

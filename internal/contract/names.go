@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
+
+	"github.com/hbollon/go-edlib"
 )
 
 const (
@@ -18,7 +21,39 @@ const (
 
 // FoldName returns the form in which two destination or region names are equal
 // if they differ only by case.
-func FoldName(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+func FoldName(name string) string {
+	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, name)
+}
+
+// BareName drops what tells the spellings of one of Duebell's own words apart, as
+// in notBefore, "Not Before", not-before and NOT_BEFORE.
+func BareName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || unicode.IsSpace(r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name)
+}
+
+// wordSet finds the place of a word in a list, however it is spelt.
+type wordSet map[string]int
+
+func newWordSet(words []string) wordSet {
+	s := wordSet{}
+	for i, word := range words {
+		s[word], s[BareName(word)] = i, i
+	}
+	return s
+}
+
+func (s wordSet) find(word []byte) (int, bool) {
+	i, ok := s[string(word)]
+	if !ok {
+		i, ok = s[BareName(string(word))]
+	}
+	return i, ok
+}
 
 // nameSet finds the configured spelling of a name given in any case.
 type nameSet struct {
@@ -83,11 +118,12 @@ func (s nameSet) choices() string {
 // known is empty. The earliest wins a tie.
 func Nearest(word string, known []string) string {
 	const shortestPart = 3
+	bare := func(name string) string { return BareName(name[:min(len(name), maxComparedBytes)]) }
 	word = bare(word)
 	best, bestCost := "", 0
 	for _, name := range known {
 		candidate := bare(name)
-		cost := editDistance(word, candidate)
+		cost := edlib.OSADamerauLevenshteinDistance(word, candidate)
 		if min(len(word), len(candidate)) >= shortestPart && (strings.Contains(candidate, word) || strings.Contains(word, candidate)) {
 			// As in deadline for business_deadline.
 			cost = min(cost, 2)
@@ -97,47 +133,4 @@ func Nearest(word string, known []string) string {
 		}
 	}
 	return best
-}
-
-func bare(name string) string {
-	return string(appendBare(nil, name[:min(len(name), maxComparedBytes)]))
-}
-
-// appendBare drops what tells notBefore, not-before and NOT_BEFORE apart.
-func appendBare[T string | []byte](dst []byte, name T) []byte {
-	for i := range len(name) {
-		switch c := name[i]; {
-		case c == '_' || c == '-' || c == ' ':
-		case 'A' <= c && c <= 'Z':
-			dst = append(dst, c-'A'+'a')
-		default:
-			dst = append(dst, c)
-		}
-	}
-	return dst
-}
-
-// editDistance counts insertions, deletions, substitutions and swaps of
-// neighbors. Neither string may be longer than maxComparedBytes.
-func editDistance(a, b string) int {
-	var rows [3][maxComparedBytes + 1]int
-	older, previous, row := rows[0][:], rows[1][:], rows[2][:]
-	for j := range len(b) + 1 {
-		previous[j] = j
-	}
-	for i := 1; i <= len(a); i++ {
-		row[0] = i
-		for j := 1; j <= len(b); j++ {
-			substitution := previous[j-1]
-			if a[i-1] != b[j-1] {
-				substitution++
-			}
-			row[j] = min(substitution, previous[j]+1, row[j-1]+1)
-			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				row[j] = min(row[j], older[j-2]+1)
-			}
-		}
-		older, previous, row = previous, row, older
-	}
-	return previous[len(b)]
 }

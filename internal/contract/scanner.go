@@ -83,7 +83,7 @@ func (s *scanner) readFields(value []byte, f *fields) *Refusal {
 		which, known := fieldNamed(name)
 		if !known {
 			return violation("%s: unknown field; the nearest known one is %s, and other data belongs in payload",
-				quote(name), Nearest(string(name[:min(len(name), maxComparedBytes)]), fieldNames[:]))
+				quote(name), Nearest(string(name), fieldNames[:]))
 		}
 		if f.raw[which] != nil {
 			return violation("%s: repeated, the second time as %s; give each field once", which, quote(name))

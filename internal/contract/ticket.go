@@ -55,3 +55,8 @@ const (
 	InboxEvent   = "event"
 	InboxCommand = "command"
 )
+
+// InboxMessage returns an inbox record of one of those kinds.
+func InboxMessage(kind string, value []byte) Message {
+	return Message{Value: value, Headers: []Header{{HeaderInboxKind, []byte(kind)}}}
+}

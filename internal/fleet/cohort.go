@@ -45,7 +45,7 @@ func (f *Fleet) Preview(ctx context.Context, request query.Request) (query.Previ
 	for _, s := range all.shards {
 		if p := s.Preview; p != nil {
 			sum.Matched, sum.OldestDeadline = sum.Matched+p.Matched, delay.Earliest(sum.OldestDeadline, p.OldestDeadline)
-			addCounts(sum.Skipped, p.Skipped)
+			query.AddCounts(sum.Skipped, p.Skipped)
 		}
 	}
 	sum.Count = limited(sum.Matched, request.Limit)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/query"
@@ -87,7 +86,7 @@ func respell(what string, name *string, known []string) error {
 	if *name == "" || slices.Contains(known, *name) {
 		return nil
 	}
-	if i := slices.IndexFunc(known, func(k string) bool { return strings.EqualFold(k, *name) }); i >= 0 {
+	if i := slices.IndexFunc(known, func(k string) bool { return contract.FoldName(k) == contract.FoldName(*name) }); i >= 0 {
 		*name = known[i]
 		return nil
 	}

@@ -132,7 +132,7 @@ func (f *Fleet) absent(ctx context.Context, members []member) (map[int32]map[str
 			ids[m.Shard] = append(ids[m.Shard], m.ID)
 		}
 		all := f.ask(ctx, query.Question{Watch: ids})
-		coverage.Missing = append(coverage.Missing, all.Missing...)
+		coverage = coverage.With(all.Coverage)
 		for _, s := range all.shards {
 			if s.Watched == nil {
 				continue
@@ -145,8 +145,6 @@ func (f *Fleet) absent(ctx context.Context, members []member) (map[int32]map[str
 			}
 		}
 	}
-	slices.Sort(coverage.Missing)
-	coverage.Missing = slices.Compact(coverage.Missing)
 	return absent, coverage
 }
 

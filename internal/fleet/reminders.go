@@ -83,7 +83,7 @@ func (f *Fleet) Actions(ctx context.Context, limit int) (query.Actions, error) {
 				action.Applied, action.Skipped = 0, map[string]int64{}
 			}
 			action.Applied += receipt.Applied
-			addCounts(action.Skipped, receipt.Skipped)
+			query.AddCounts(action.Skipped, receipt.Skipped)
 			merged[receipt.Operation] = action
 		}
 	}
@@ -92,12 +92,6 @@ func (f *Fleet) Actions(ctx context.Context, limit int) (query.Actions, error) {
 		actions.Actions = append(actions.Actions, merged[id])
 	}
 	return actions, nil
-}
-
-func addCounts(to, from map[string]int64) {
-	for key, n := range from {
-		to[key] += n
-	}
 }
 
 // History adds up the samples of the processors that are running now.

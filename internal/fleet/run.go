@@ -119,14 +119,12 @@ func (r *run) commandsFor(wave []member) map[int32]*query.Command {
 	return commands
 }
 
-var commandHeaders = []contract.Header{{Key: contract.HeaderInboxKind, Value: []byte(contract.InboxCommand)}}
-
 // write puts commands in their shards' inboxes.
 func (f *Fleet) write(ctx context.Context, commands map[int32]*query.Command) error {
 	var records []*kgo.Record
 	inbox := f.Config().Topics.Inbox()
 	for shard, c := range commands {
-		records = append(records, stream.RecordOf(inbox, shard, contract.Message{Value: query.Encode(*c), Headers: commandHeaders}))
+		records = append(records, stream.RecordOf(inbox, shard, contract.InboxMessage(contract.InboxCommand, query.Encode(*c))))
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
@@ -165,7 +163,7 @@ func (r *run) issue(ctx context.Context, commands map[int32]*query.Command) (ski
 				skipped[s.Number] = receipt.SkippedIDs
 				r.update(func(op *query.Operation) {
 					op.Applied += receipt.Applied
-					addCounts(op.Skipped, receipt.Skipped)
+					query.AddCounts(op.Skipped, receipt.Skipped)
 				})
 			}
 		}

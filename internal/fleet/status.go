@@ -44,35 +44,20 @@ func (f *Fleet) Status(ctx context.Context) query.Status {
 	for _, lane := range s.Lanes {
 		// A pause is a finding of its own, and would hide how the rest is moving.
 		if s.AtRisk += lane.AtRisk; lane.HeldBy != delivery.Paused.String() {
-			s.Drain = slower(s.Drain, lane.Drain)
+			s.Drain = query.Slower(s.Drain, lane.Drain)
 		}
 	}
 	judge(&s, all.silent)
 	return s
 }
 
-// slower combines times to drain, of which nil is never.
-func slower(a, b *float64) *float64 {
-	if a == nil || b == nil {
-		return nil
-	}
-	return new(max(*a, *b))
-}
-
 func mergeGroups(shards []query.ShardReply) []query.Group {
-	merged := map[query.Labels]query.Group{}
+	var groups []query.Group
 	for _, s := range shards {
-		for _, g := range s.Groups {
-			if other, seen := merged[g.Labels]; seen {
-				if g.Count += other.Count; other.Oldest.Before(g.Oldest) {
-					g.Oldest = other.Oldest
-				}
-			}
-			merged[g.Labels] = g
-		}
+		groups = append(groups, s.Groups...)
 	}
+	groups = query.SumGroups(groups, func(l query.Labels) query.Labels { return l })
 	states := delivery.StateNames()
-	groups := slices.AppendSeq([]query.Group{}, maps.Values(merged))
 	slices.SortFunc(groups, func(a, b query.Group) int {
 		return cmp.Or(slices.Index(states, a.State)-slices.Index(states, b.State), cmp.Compare(a.Reason, b.Reason),
 			cmp.Compare(a.Destination, b.Destination), cmp.Compare(a.Region, b.Region), cmp.Compare(a.Type, b.Type))
@@ -89,8 +74,7 @@ func mergeLanes(replies []query.Reply) []query.Lane {
 				if other.Due > l.Due {
 					l.HeldBy = other.HeldBy
 				}
-				l.Due, l.Rate, l.InFlight, l.AtRisk = l.Due+other.Due, l.Rate+other.Rate, l.InFlight+other.InFlight, l.AtRisk+other.AtRisk
-				l.Degraded, l.Drain = l.Degraded || other.Degraded, slower(l.Drain, other.Drain)
+				l.Add(other)
 			}
 			merged[scope] = l
 		}

@@ -56,9 +56,7 @@ func SumName(command string) string { return command[:strings.LastIndexByte(comm
 func (r Receipt) AddedTo(sum Receipt, number int) Receipt {
 	r.Latest = &Latest{number, r.Applied, r.Skipped}
 	r.Applied, r.Skipped = r.Applied+sum.Applied, maps.Clone(r.Skipped)
-	for why, n := range sum.Skipped {
-		r.Skipped[why] += n
-	}
+	AddCounts(r.Skipped, sum.Skipped)
 	return r
 }
 

@@ -101,7 +101,7 @@ type Labels struct {
 func (f Filter) MatchesLabels(l Labels) bool {
 	exact := func(values []string, value string) bool { return len(values) == 0 || slices.Contains(values, value) }
 	folded := func(values []string, value string) bool {
-		return len(values) == 0 || slices.ContainsFunc(values, func(v string) bool { return strings.EqualFold(v, value) })
+		return len(values) == 0 || slices.ContainsFunc(values, func(v string) bool { return contract.FoldName(v) == contract.FoldName(value) })
 	}
 	return exact(f.State, l.State) && exact(f.Reason, l.Reason) && exact(f.Type, l.Type) &&
 		folded(f.Region, l.Region) && folded(f.Destination, l.Destination)

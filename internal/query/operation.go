@@ -142,6 +142,21 @@ type Preview struct {
 	Skipped map[string]int64 `json:"skipped"`
 }
 
+// AddCounts adds one map of counts by reason, such as Skipped, to another.
+func AddCounts(to, from map[string]int64) {
+	for why, n := range from {
+		to[why] += n
+	}
+}
+
+// Total adds up counts by reason.
+func Total(counts map[string]int64) (sum int64) {
+	for _, n := range counts {
+		sum += n
+	}
+	return sum
+}
+
 // States of an operation.
 const (
 	Running = "running"

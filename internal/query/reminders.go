@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/duebell/duebell/internal/contract"
@@ -17,6 +18,13 @@ type Coverage struct {
 
 // Complete reports whether every shard answered.
 func (c Coverage) Complete() bool { return len(c.Missing) == 0 }
+
+// With returns the coverage of something made from two answers.
+func (c Coverage) With(o Coverage) Coverage {
+	missing := append(append([]int32{}, c.Missing...), o.Missing...)
+	slices.Sort(missing)
+	return Coverage{slices.Compact(missing)}
+}
 
 // Cursor is a place in a list, which runs oldest first.
 type Cursor struct {

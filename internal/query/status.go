@@ -61,6 +61,25 @@ type Group struct {
 	Oldest time.Time `json:"oldest"`
 }
 
+// SumGroups adds up the groups to which keep gives the same labels, in order of
+// first appearance.
+func SumGroups(groups []Group, keep func(Labels) Labels) []Group {
+	sums, index := []Group{}, map[Labels]int{}
+	for _, g := range groups {
+		g.Labels = keep(g.Labels)
+		i, seen := index[g.Labels]
+		if !seen {
+			index[g.Labels], sums = len(sums), append(sums, g)
+			continue
+		}
+		sums[i].Count += g.Count
+		if g.Oldest.Before(sums[i].Oldest) {
+			sums[i].Oldest = g.Oldest
+		}
+	}
+	return sums
+}
+
 // Lane is a destination's work in one region.
 type Lane struct {
 	Destination string `json:"destination"`
@@ -76,6 +95,20 @@ type Lane struct {
 	AtRisk int64 `json:"deadlines_at_risk"`
 	// Drain is null if there is work and it is not moving.
 	Drain *float64 `json:"drain_seconds"`
+}
+
+// Add counts another lane's work in l, which keeps its name and its HeldBy.
+func (l *Lane) Add(o Lane) {
+	l.Due, l.Rate, l.InFlight, l.AtRisk = l.Due+o.Due, l.Rate+o.Rate, l.InFlight+o.InFlight, l.AtRisk+o.AtRisk
+	l.Degraded, l.Drain = l.Degraded || o.Degraded, Slower(l.Drain, o.Drain)
+}
+
+// Slower combines times to drain, of which nil is never.
+func Slower(a, b *float64) *float64 {
+	if a == nil || b == nil {
+		return nil
+	}
+	return new(max(*a, *b))
 }
 
 // Limit is a destination's or a region's allowed calls a second; zero is none.
