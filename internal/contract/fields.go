@@ -2,10 +2,14 @@ package contract
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/duebell/duebell/internal/rule"
 )
 
 // field is one of an event's top-level fields.
@@ -62,7 +66,12 @@ type fields struct {
 	// an object or an array.
 	raw         [fieldCount][]byte
 	payloadHash Hash
+	// refusal is the event's first fault. A field that is at fault reads as absent,
+	// and reading goes on, so no value counts until this is known to be nil.
+	refusal *Refusal
 }
+
+func (f *fields) refuse(r *Refusal) { f.refusal = cmp.Or(f.refusal, r) }
 
 // value returns nil for a field that is absent, null or "".
 func (f *fields) value(which field) []byte {
@@ -74,21 +83,20 @@ func (f *fields) value(which field) []byte {
 }
 
 // unboundedText returns a string's contents or a number's digits as written.
-func (f *fields) unboundedText(which field) ([]byte, *Refusal) {
+func (f *fields) unboundedText(which field) []byte {
 	raw := f.value(which)
 	switch {
-	case raw == nil:
-		return nil, nil
-	case raw[0] == 't' || raw[0] == 'f':
-		return nil, violation("%s: is %s; it must be %s", which, raw, which.expects())
+	case raw == nil || f.isNumber(which):
+		return raw
 	case raw[0] != '"':
-		return raw, nil
+		f.refuse(violation("%s: is %s; it must be %s", which, raw, which.expects()))
+		return nil
 	}
 	text := raw[1 : len(raw)-1]
 	if bytes.IndexByte(text, '\\') >= 0 {
 		text = appendUnescaped(nil, text)
 	}
-	return text, nil
+	return text
 }
 
 func (f *fields) isNumber(which field) bool {
@@ -96,74 +104,74 @@ func (f *fields) isNumber(which field) bool {
 	return len(raw) > 0 && (raw[0] == '-' || isDigit(raw[0]))
 }
 
-func (f *fields) text(which field) ([]byte, *Refusal) {
-	text, r := f.unboundedText(which)
-	switch {
-	case r != nil:
-		return nil, r
+func (f *fields) text(which field) []byte {
+	switch text := f.unboundedText(which); {
 	case len(text) > MaxKeyBytes:
-		return nil, tooLarge("%s: %d bytes is over the limit of %d", which, len(text), MaxKeyBytes)
+		f.refuse(tooLarge("%s: %d bytes is over the limit of %d", which, len(text), MaxKeyBytes))
 	case !utf8.Valid(text):
-		return nil, violation("%s: is not valid Unicode; it holds half of a surrogate pair or a stray byte", which)
+		f.refuse(violation("%s: is not valid Unicode; it holds half of a surrogate pair or a stray byte", which))
+	default:
+		return text
 	}
-	return text, nil
+	return nil
 }
 
 // string refuses numbers such as 81.0 and 1.2e21. They have been through a
 // float, so their digits may not be the ones that a repeat or a cancel has.
-func (f *fields) string(which field) (string, *Refusal) {
-	text, r := f.text(which)
-	if r == nil && f.isNumber(which) {
-		if bytes.ContainsAny(text, "eE") || bytes.IndexByte(text, '.') >= 0 && text[len(text)-1] == '0' {
-			return "", violation("%s: the number %s is in floating-point form and may have lost digits; send it as a string", which, quote(text))
-		}
+func (f *fields) string(which field) string {
+	text := f.text(which)
+	if f.isNumber(which) && rule.MayHaveLostDigits(json.Number(text)) {
+		f.refuse(violation("%s: the number %s is in floating-point form and may have lost digits; send it as a string", which, quote(text)))
+		return ""
 	}
-	return string(text), r
+	return string(text)
 }
 
-func (f *fields) id() (string, *Refusal) {
-	id, r := f.string(fieldID)
+func (f *fields) id() string {
+	id := f.string(fieldID)
 	if id != "" && strings.TrimSpace(id) == "" {
-		return "", violation("id: is only white space")
+		f.refuse(violation("id: is only white space"))
+		return ""
 	}
-	return id, r
+	return id
 }
 
-func (f *fields) action() (Action, *Refusal) {
-	text, r := f.text(fieldAction)
-	if r != nil || text == nil {
-		return Schedule, r
+func (f *fields) action() Action {
+	text := f.text(fieldAction)
+	if text == nil {
+		return Schedule
 	}
 	i, known := actionWords.find(text)
 	if !known {
-		return 0, violation("action: %s is unknown; use one of: %s", quote(text), strings.Join(actionNames, ", "))
+		f.refuse(violation("action: %s is unknown; use one of: %s", quote(text), strings.Join(actionNames, ", ")))
 	}
-	return Action(i), nil
+	return Action(i)
 }
 
 // maxVersionDigits keeps a schema_version within 32 bits.
 const maxVersionDigits = 9
 
-func (f *fields) schemaVersion() (int, *Refusal) {
-	text, r := f.text(fieldSchemaVersion)
-	if r != nil || text == nil {
-		return 1, r
+func (f *fields) schemaVersion() int {
+	text := f.text(fieldSchemaVersion)
+	if text == nil {
+		return 1
 	}
 	if f.isNumber(fieldSchemaVersion) || isPlainNumber(text) {
 		d := splitDecimal(text)
 		if n := d.wholeDigits(); !d.negative && 1 <= n && n <= maxVersionDigits {
 			if version, fractional := d.leading(int(n)); !fractional {
-				return int(version), nil
+				return int(version)
 			}
 		}
 	}
-	return 0, violation("schema_version: is %s; it must be %s", quote(text), fieldSchemaVersion.expects())
+	f.refuse(violation("schema_version: is %s; it must be %s", quote(text), fieldSchemaVersion.expects()))
+	return 1
 }
 
-func (f *fields) time(which field, zone *time.Location) (t moment, given bool, r *Refusal) {
-	text, r := f.text(which)
-	if r != nil || text == nil {
-		return moment{}, false, r
+func (f *fields) time(which field, zone *time.Location) (t moment, given bool) {
+	text := f.text(which)
+	if text == nil {
+		return moment{}, false
 	}
 	var err error
 	if f.isNumber(which) {
@@ -172,7 +180,7 @@ func (f *fields) time(which field, zone *time.Location) (t moment, given bool, r
 		t, err = parseTime(text, zone)
 	}
 	if err != nil {
-		return moment{}, false, violation("%s: %s %v", which, quote(text), err)
+		f.refuse(violation("%s: %s %v", which, quote(text), err))
 	}
-	return t, true, nil
+	return t, err == nil
 }

@@ -43,11 +43,12 @@ func NewMapping(sources map[string]string) (*Mapping, *MappingError) {
 		if which < 0 {
 			return nil, &MappingError{name, fmt.Errorf("unknown field; the nearest known one is %s", Nearest(name, fieldNames[:]))}
 		}
-		var err error
-		if m.exprs[which], err = dialects[which].Compile(all[name], "value", "key", "headers"); err != nil {
+		e, err := dialects[which].Compile(all[name], "value", "key", "headers")
+		if err != nil {
 			return nil, &MappingError{name, err}
 		}
-		for _, header := range m.exprs[which].Members("headers") {
+		m.exprs[which] = e
+		for _, header := range e.Members("headers") {
 			if header != strings.ToLower(header) {
 				return nil, &MappingError{name, fmt.Errorf("header names are lower case here; write %s", strings.ToLower(header))}
 			}
@@ -88,10 +89,9 @@ func (rec *mappedRecord) buildAll() *Refusal {
 	if r := rec.build(identityFields); r != nil {
 		return r
 	}
-	action, r := rec.fields.action()
-	switch {
-	case r != nil:
-		return r
+	switch action := rec.fields.action(); {
+	case rec.fields.refusal != nil:
+		return rec.fields.refusal
 	case action == Cancel:
 		return rec.build(cancelFields)
 	}

@@ -87,21 +87,20 @@ func (s nameSet) find(name []byte) string {
 }
 
 // read returns "" for an absent field, and refuses a name outside the set.
-func (s nameSet) read(f *fields, which field) (string, *Refusal) {
-	name, r := f.text(which)
-	if r != nil || name == nil {
-		return "", r
+func (s nameSet) read(f *fields, which field) string {
+	name := f.text(which)
+	found := s.find(name)
+	switch {
+	case name == nil || found != "":
+	case len(s.sorted) <= maxListedNames:
+		f.refuse(violation("%s: %s is unknown; %s", which, quote(name), s.choices()))
+	default:
+		at, _ := slices.BinarySearch(s.sorted, string(name))
+		from := max(0, min(at-maxComparedNames/2, len(s.sorted)-maxComparedNames))
+		neighbors := s.sorted[from:min(from+maxComparedNames, len(s.sorted))]
+		f.refuse(violation("%s: %s is unknown; the nearest is %s", which, quote(name), Nearest(string(name), neighbors)))
 	}
-	if found := s.find(name); found != "" {
-		return found, nil
-	}
-	if len(s.sorted) <= maxListedNames {
-		return "", violation("%s: %s is unknown; %s", which, quote(name), s.choices())
-	}
-	at, _ := slices.BinarySearch(s.sorted, string(name))
-	from := max(0, min(at-maxComparedNames/2, len(s.sorted)-maxComparedNames))
-	neighbors := s.sorted[from:min(from+maxComparedNames, len(s.sorted))]
-	return "", violation("%s: %s is unknown; the nearest is %s", which, quote(name), Nearest(string(name), neighbors))
+	return found
 }
 
 func (s nameSet) choices() string {

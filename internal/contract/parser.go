@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,27 +41,22 @@ type Parser struct {
 // NewParser fails if two names differ only by case, since an event could not
 // tell them apart.
 func NewParser(o ParserOptions) (*Parser, error) {
-	p := &Parser{zones: maps.Clone(o.Regions), maxEventBytes: o.MaxEventBytes, unsContract: o.UNSContract, mapping: o.Mapping}
-	if p.maxEventBytes < 0 {
-		return nil, fmt.Errorf("the limit on an event's size is negative: %d", p.maxEventBytes)
-	}
-	if p.maxEventBytes == 0 {
-		p.maxEventBytes = DefaultMaxEventBytes
+	if o.MaxEventBytes < 0 {
+		return nil, fmt.Errorf("the limit on an event's size is negative: %d", o.MaxEventBytes)
 	}
 	if o.UNSContract != "" && !IsUNSContract(o.UNSContract) {
 		return nil, fmt.Errorf("%q is not a contract: one starts with _ and has no dot", o.UNSContract)
 	}
-	var err error
-	if p.destinations, err = newNameSet("destination", o.Destinations); err != nil {
+	destinations, destinationsErr := newNameSet("destination", o.Destinations)
+	regions, regionsErr := newNameSet("region", slices.Collect(maps.Keys(o.Regions)))
+	_, typesErr := newNameSet("type", slices.Collect(maps.Keys(o.Schemas)))
+	if err := cmp.Or(destinationsErr, regionsErr, typesErr); err != nil {
 		return nil, err
 	}
-	if p.regions, err = newNameSet("region", slices.Collect(maps.Keys(o.Regions))); err != nil {
-		return nil, err
+	p := &Parser{
+		destinations: destinations, regions: regions, zones: maps.Clone(o.Regions), schemas: map[string]map[int]*Schema{},
+		maxEventBytes: cmp.Or(o.MaxEventBytes, DefaultMaxEventBytes), unsContract: o.UNSContract, mapping: o.Mapping,
 	}
-	if _, err = newNameSet("type", slices.Collect(maps.Keys(o.Schemas))); err != nil {
-		return nil, err
-	}
-	p.schemas = make(map[string]map[int]*Schema, len(o.Schemas))
 	for name, versions := range o.Schemas {
 		p.schemas[FoldName(name)] = versions
 	}
@@ -97,35 +93,30 @@ func (p *Parser) Parse(m Message, now Instant) (Event, *Refusal) {
 	case r == nil:
 		return e, nil
 	case mapped:
-		r.ID, _ = f.id()
+		r.ID = f.id()
 	default:
 		r.ID = s.findID(m.Value)
 	}
 	return Event{}, r
 }
 
-func (p *Parser) check(s *scanner, f *fields, recordKey []byte, now Instant, e *Event) (r *Refusal) {
-	if r := readIdentity(f, recordKey, e); r != nil {
-		return r
-	}
+func (p *Parser) check(s *scanner, f *fields, recordKey []byte, now Instant, e *Event) *Refusal {
+	readIdentity(f, recordKey, e)
+	e.SchemaVersion, e.Hash = 1, nullHash
 	if e.Action == Cancel {
 		// A refused cancel lets a call go out, so the fields that a cancel does
 		// not use are not checked.
-		e.SchemaVersion, e.Hash = 1, nullHash
-		return readReason(f, e)
+		e.Reason = clip(string(f.unboundedText(fieldReason)), MaxKeyBytes)
+		return f.refusal
 	}
-	if e.SchemaVersion, r = f.schemaVersion(); r != nil {
-		return r
+	e.SchemaVersion = f.schemaVersion()
+	p.readRoute(f, e)
+	p.readTimes(f, now, e)
+	if f.refusal != nil {
+		return f.refusal
 	}
-	if r := p.readRoute(f, e); r != nil {
-		return r
-	}
-	if r := p.readTimes(f, now, e); r != nil {
-		return r
-	}
-	e.Hash = nullHash
-	if e.Payload = f.value(fieldPayload); e.Payload != nil {
-		e.Hash = f.payloadHash
+	if payload := f.value(fieldPayload); payload != nil {
+		e.Payload, e.Hash = payload, f.payloadHash
 	}
 	return p.checkPayload(s, e)
 }
@@ -147,80 +138,48 @@ func (p *Parser) checkSizes(m Message) *Refusal {
 	return nil
 }
 
-func readIdentity(f *fields, recordKey []byte, e *Event) (r *Refusal) {
-	if e.Action, r = f.action(); r != nil {
-		return r
-	}
-	if e.ID, r = f.id(); r != nil {
-		return r
-	}
-	if e.Key, r = f.string(fieldKey); r != nil {
-		return r
-	}
-	if e.Type, r = f.string(fieldType); r != nil {
-		return r
-	}
+func readIdentity(f *fields, recordKey []byte, e *Event) {
+	e.Action, e.ID, e.Key, e.Type = f.action(), f.id(), f.string(fieldKey), f.string(fieldType)
 	if e.Key == "" {
 		e.Key = string(recordKey)
 	}
 	switch {
 	case e.Action == Cancel && e.ID == "" && e.Key == "":
-		return violation("id: missing; a cancel needs an id, or a key to cancel everything under")
+		f.refuse(violation("id: missing; a cancel needs an id, or a key to cancel everything under"))
 	case e.Action == Cancel:
-		return nil
 	case e.ID == "":
-		return violation("id: missing or empty; every reminder needs one, built from business identifiers")
+		f.refuse(violation("id: missing or empty; every reminder needs one, built from business identifiers"))
 	case f.value(fieldAction) == nil && f.value(fieldReason) != nil:
-		return violation(`reason: given without an action; add "action": "cancel", or move it into payload`)
+		f.refuse(violation(`reason: given without an action; add "action": "cancel", or move it into payload`))
 	case e.Key == "":
 		e.Key = e.ID
 	}
-	return nil
 }
 
-func readReason(f *fields, e *Event) *Refusal {
-	reason, r := f.unboundedText(fieldReason)
-	e.Reason = clip(string(reason), MaxKeyBytes)
-	return r
-}
-
-func (p *Parser) readRoute(f *fields, e *Event) (r *Refusal) {
-	if e.Destination, r = p.destinations.read(f, fieldDestination); r != nil {
-		return r
-	}
-	if e.Destination == "" {
-		e.Destination = p.defaultDestination
-	}
+func (p *Parser) readRoute(f *fields, e *Event) {
+	e.Destination = cmp.Or(p.destinations.read(f, fieldDestination), p.defaultDestination)
 	if p.regions.empty() {
-		e.Region, r = f.string(fieldRegion)
+		e.Region = f.string(fieldRegion)
 	} else {
-		e.Region, r = p.regions.read(f, fieldRegion)
+		e.Region = p.regions.read(f, fieldRegion)
 	}
 	switch {
-	case r != nil, e.Action == Reschedule:
+	case e.Action == Reschedule:
 		// A reschedule's route is the one that the ledger already holds.
-		return r
 	case e.Destination == "":
-		return violation("destination: missing, and none is named default; %s", p.destinations.choices())
+		f.refuse(violation("destination: missing, and none is named default; %s", p.destinations.choices()))
 	case e.Region == "" && !p.regions.empty():
-		return violation("region: missing; %s", p.regions.choices())
+		f.refuse(violation("region: missing; %s", p.regions.choices()))
 	}
-	return nil
 }
 
-func (p *Parser) readTimes(f *fields, now Instant, e *Event) *Refusal {
+func (p *Parser) readTimes(f *fields, now Instant, e *Event) {
 	zone := p.zones[e.Region]
-	start, hasStart, r := f.time(fieldNotBefore, zone)
-	if r != nil {
-		return r
-	}
-	end, hasEnd, r := f.time(fieldDeadline, zone)
-	if r != nil {
-		return r
-	}
+	start, hasStart := f.time(fieldNotBefore, zone)
+	end, hasEnd := f.time(fieldDeadline, zone)
 	notBefore, deadline := start.roundedUp(), end.roundedDown()
 	if hasStart && hasEnd && deadline < notBefore {
-		return violation("business_deadline: %s is before not_before, %s", formatMillis(deadline), formatMillis(notBefore))
+		f.refuse(violation("business_deadline: %s is before not_before, %s", formatMillis(deadline), formatMillis(notBefore)))
 	}
 	// A time at or before the epoch is long past, which is not the same as none.
 	if hasStart {
@@ -230,9 +189,8 @@ func (p *Parser) readTimes(f *fields, now Instant, e *Event) *Refusal {
 		e.Deadline = Instant(max(deadline, 1))
 	}
 	if e.NotBefore > now && notBefore > time.UnixMilli(int64(now)).UTC().AddDate(MaxYearsAhead, 0, 0).UnixMilli() {
-		return violation("not_before: %s is more than %d years ahead", e.NotBefore, MaxYearsAhead)
+		f.refuse(violation("not_before: %s is more than %d years ahead", e.NotBefore, MaxYearsAhead))
 	}
-	return nil
 }
 
 func formatMillis(ms int64) string { return string(appendMillis(nil, time.UnixMilli(ms).UTC())) }

@@ -177,7 +177,8 @@ func TestPayloadIsTheProducersBytes(t *testing.T) {
 		if r != nil || string(e.Payload) != payload || &e.Payload[0] != &value[len(`{"payload" : `)] {
 			t.Fatalf("%s: got %q, %v", payload, e.Payload, r)
 		}
-		if _ = append(e.Payload, 'x'); !bytes.Equal(value, before) {
+		_ = append(e.Payload, 'x')
+		if !bytes.Equal(value, before) {
 			t.Errorf("%s: the record was written to", payload)
 		}
 	}

@@ -32,7 +32,8 @@ func quote[T string | []byte](text T) string {
 // clip returns at most limit bytes of valid UTF-8, and marks a cut.
 func clip(s string, limit int) string {
 	const mark = "…"
-	if s = strings.ToValidUTF8(s, "\uFFFD"); len(s) <= limit {
+	s = strings.ToValidUTF8(s, "\uFFFD")
+	if len(s) <= limit {
 		return s
 	}
 	return strings.ToValidUTF8(s[:limit-len(mark)], "") + mark

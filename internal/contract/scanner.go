@@ -166,25 +166,32 @@ func (s *scanner) skipToken() *Refusal {
 // error, so that the producer can match the rejection to what it sent.
 func (s *scanner) findID(value []byte) string {
 	s.start(objectText(value))
-	if open, err := s.decoder.ReadToken(); err != nil || open.Kind() != '{' {
-		return ""
+	var f fields
+	isID := func(name []byte) bool {
+		which, known := fieldNamed(name)
+		return known && which == fieldID
+	}
+	if s.seek(isID) {
+		f.raw[fieldID], _ = s.readScalar(fieldID)
+	}
+	return f.id()
+}
+
+// seek enters an object, and stops before the value of its first member that is wanted.
+func (s *scanner) seek(wanted func(name []byte) bool) bool {
+	if s.decoder.PeekKind() != '{' || s.skipToken() != nil {
+		return false
 	}
 	for s.decoder.PeekKind() == '"' {
 		name, r := s.readName()
-		if r != nil {
-			break
+		if r == nil && wanted(name) {
+			return true
 		}
-		if which, known := fieldNamed(name); known && which == fieldID {
-			var f fields
-			f.raw[fieldID], _ = s.readScalar(fieldID)
-			id, _ := f.id()
-			return id
-		}
-		if s.decoder.SkipValue() != nil {
+		if r != nil || s.decoder.SkipValue() != nil {
 			break
 		}
 	}
-	return ""
+	return false
 }
 
 func notJSON(err error) *Refusal {
@@ -216,16 +223,8 @@ func (s *scanner) tree(text []byte, number func(string) any) any {
 func (s *scanner) find(text []byte, path []string) []byte {
 	s.start(text)
 	for _, step := range path {
-		if s.decoder.PeekKind() != '{' {
+		if !s.seek(func(name []byte) bool { return string(name) == step }) {
 			return nil
-		}
-		for _ = s.skipToken(); ; _ = s.decoder.SkipValue() {
-			if s.decoder.PeekKind() != '"' {
-				return nil
-			}
-			if name, _ := s.readName(); string(name) == step {
-				break
-			}
 		}
 	}
 	raw, _ := s.readValue()

@@ -163,7 +163,8 @@ func (c *cursor) clock() (hour, minute, second int, fraction moment, err error) 
 	ok := hourDigits > 0 && colon && digits == 2
 	if ok && c.skip(":") {
 		second, digits = c.number(2)
-		if ok = digits == 2; ok && c.skip(".,") {
+		ok = digits == 2
+		if ok && c.skip(".,") {
 			fraction, ok = c.fraction()
 		}
 	}
