@@ -17,8 +17,8 @@ var stringLiteral = regexp.MustCompile("\"[^\"]*\"|'[^']*'|`[^`]*`")
 const minSecretBytes = 8
 
 func compileError(source string, err error) error {
-	var at *file.Error
-	if !errors.As(err, &at) {
+	at, ok := errors.AsType[*file.Error](err)
+	if !ok {
 		return errors.New("not a valid expression")
 	}
 	message := at.Message
@@ -40,8 +40,8 @@ func evalError(root ast.Node, err error) error {
 		return f
 	}
 	const cause = "a value is missing or of the wrong type"
-	var at *file.Error
-	if !errors.As(err, &at) {
+	at, ok := errors.AsType[*file.Error](err)
+	if !ok {
 		return errors.New(cause)
 	}
 	what := "the expression"

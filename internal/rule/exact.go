@@ -150,8 +150,8 @@ type Path struct {
 
 func pathOf(node ast.Node) (p Path) {
 	if n, ok := node.(*ast.BinaryNode); ok && n.Operator == "??" {
-		if _, p.Optional = n.Right.(*ast.NilNode); p.Optional {
-			node = n.Left
+		if _, orNil := n.Right.(*ast.NilNode); orNil {
+			node, p.Optional = n.Left, true
 		}
 	}
 	for {

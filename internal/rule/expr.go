@@ -107,14 +107,6 @@ func (e *Expr) Eval(env map[string]any) (any, error) {
 	return value, nil
 }
 
-// Holds reports whether the expression is true. One that cannot be evaluated,
-// or is not a boolean, does not hold.
-func (e *Expr) Holds(env map[string]any) bool {
-	value, err := expr.Run(e.program, env)
-	holds, _ := value.(bool)
-	return err == nil && holds
-}
-
 // Uses reports whether the expression refers to the variable, so that a caller
 // can skip preparing one that is never read.
 func (e *Expr) Uses(name string) bool { return slices.Contains(e.uses, name) }
@@ -185,7 +177,7 @@ const readFunction = "read variable"
 func guardReads(vars []string) visitor {
 	return func(node *ast.Node) {
 		if n, ok := (*node).(*ast.IdentifierNode); ok && slices.Contains(vars, n.Value) {
-			ast.Patch(node, &ast.CallNode{Callee: &ast.IdentifierNode{Value: readFunction}, Arguments: []ast.Node{n}})
+			ast.Patch(node, call(readFunction, n))
 		}
 	}
 }

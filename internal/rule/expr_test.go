@@ -44,17 +44,6 @@ func TestEval(t *testing.T) {
 	}
 }
 
-func TestHoldsOnlyWhenTrue(t *testing.T) {
-	for source, want := range map[string]bool{
-		`body.ok`: true, `!body.ok`: false, `body.n`: false, `"true"`: false,
-		`!body.missing`: false, `body.missing.deep == nil`: false, `body.phone > 1`: false,
-	} {
-		if got := compile(t, source).Holds(env); got != want {
-			t.Errorf("%s holds = %v", source, got)
-		}
-	}
-}
-
 func TestCompileErrors(t *testing.T) {
 	for source, want := range map[string]string{
 		`staus == 200`:                 "unknown variable staus; use status, body",
@@ -101,7 +90,7 @@ func TestUnavailableMattersOnlyIfRead(t *testing.T) {
 		`status == 500 || body.x`: false, `status == 200 && body.x`: false,
 	} {
 		e := compile(t, source)
-		if _, err := e.Eval(env); errors.Is(err, rule.ErrUnavailable) != read || read && e.Holds(env) {
+		if _, err := e.Eval(env); errors.Is(err, rule.ErrUnavailable) != read {
 			t.Errorf("%s: error %v", source, err)
 		}
 		if !e.Uses("body") || e.Uses("type") || e.String() != source {

@@ -2,6 +2,7 @@ package rule
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -189,11 +190,9 @@ func withoutExponent(number string) (string, bool) {
 	padding := strings.Repeat("0", max(shift, -shift))
 	digits, point := padding+whole+fraction+padding, len(padding)+len(whole)+shift
 
-	text := strings.TrimLeft(digits[:point], "0")
-	if text == "" {
-		text = "0"
-	}
-	if fraction = strings.TrimRight(digits[point:], "0"); fraction != "" {
+	text := cmp.Or(strings.TrimLeft(digits[:point], "0"), "0")
+	fraction = strings.TrimRight(digits[point:], "0")
+	if fraction != "" {
 		text += "." + fraction
 	}
 	if negative {

@@ -14,7 +14,8 @@ import (
 	"github.com/duebell/duebell/internal/rule"
 )
 
-// bodyTemplate builds a request's body. The zero value builds the default one.
+// bodyTemplate builds a request's body. The zero value builds the default one,
+// and nil builds none.
 type bodyTemplate struct {
 	value *rule.Expr
 	form  bool
@@ -22,24 +23,19 @@ type bodyTemplate struct {
 	payloadOnly bool
 }
 
-func newBodyTemplate(spec routeSpec) (*bodyTemplate, error) {
+func (b *builder) body(spec routeSpec) *bodyTemplate {
 	t := &bodyTemplate{form: spec.encoding == "form"}
 	switch {
 	case spec.encoding != "" && spec.encoding != "json" && !t.form:
-		return nil, badSetting("encoding", "must be json or form")
+		b.refuse("encoding", "must be json or form")
 	case spec.body == "" && t.form:
-		return nil, badSetting("encoding", "form needs a body that names the fields, such as body: '{To: payload.phone}'")
-	case spec.body == "":
-		return t, nil
+		b.refuse("encoding", "form needs a body that names the fields, such as body: '{To: payload.phone}'")
 	case strings.TrimSpace(spec.body) == "payload" && !t.form:
 		t.payloadOnly = true
-		return t, nil
+	default:
+		t.value = b.expression("body", spec.body, spec.vars)
 	}
-	var err error
-	if t.value, err = rule.Compile(spec.body, spec.vars...); err != nil {
-		return nil, &SettingError{Key: "body", Err: err}
-	}
-	return t, nil
+	return t
 }
 
 func (t *bodyTemplate) contentType() string {
@@ -52,6 +48,8 @@ func (t *bodyTemplate) contentType() string {
 // append adds the body to out, which must be empty. The error is safe to store.
 func (t *bodyTemplate) append(out []byte, r *Reminder, env map[string]any) ([]byte, error) {
 	switch {
+	case t == nil:
+		return out, nil
 	case t.payloadOnly && len(r.Payload) == 0:
 		return append(out, "null"...), nil
 	case t.payloadOnly:
@@ -146,27 +144,25 @@ func appendFormValues[T any](out []byte, name string, values ...T) ([]byte, erro
 	return out, nil
 }
 
-// eventEnv holds a reminder's variables. A field that the event lacks is nil.
-func eventEnv(r *Reminder, withPayload bool) (map[string]any, error) {
-	env := map[string]any{"id": r.ID, "schema_version": r.SchemaVersion, "details": r.Details}
-	setText := func(name, text string) {
-		if text != "" {
-			env[name] = text
+// eventEnv holds the variables that the route reads. A field that the event lacks is nil.
+func (r *route) eventEnv(rem *Reminder) (map[string]any, error) {
+	if !r.readsEvent {
+		return nil, nil
+	}
+	env := map[string]any{"id": rem.ID, "schema_version": rem.SchemaVersion, "details": rem.Details}
+	for _, field := range [...][2]string{{"key", rem.Key}, {"type", rem.Type}, {"destination", rem.Destination}, {"region", rem.Region}} {
+		if field[1] != "" {
+			env[field[0]] = field[1]
 		}
 	}
-	setTime := func(name string, at contract.Instant) {
-		if at != 0 {
-			env[name] = at.String()
-		}
+	if rem.NotBefore != 0 {
+		env["not_before"] = rem.NotBefore.String()
 	}
-	setText("key", r.Key)
-	setText("type", r.Type)
-	setText("destination", r.Destination)
-	setText("region", r.Region)
-	setTime("not_before", r.NotBefore)
-	setTime("business_deadline", r.Deadline)
-	if withPayload && len(r.Payload) > 0 {
-		payload, err := rule.ParseJSON(r.Payload)
+	if rem.Deadline != 0 {
+		env["business_deadline"] = rem.Deadline.String()
+	}
+	if r.readsPayload && len(rem.Payload) > 0 {
+		payload, err := rule.ParseJSON(rem.Payload)
 		if err != nil {
 			return nil, fmt.Errorf("payload: %w", err)
 		}

@@ -17,21 +17,14 @@ type verdict struct {
 	note   string
 }
 
-func delivered(note string) verdict {
-	return verdict{delivery.ClassDelivered, delivery.Accepted, note}
-}
+var (
+	delivered   = verdict{class: delivery.ClassDelivered, reason: delivery.Accepted}
+	temporary   = verdict{class: delivery.ClassTemporary, reason: delivery.TemporaryProviderError}
+	permanent   = verdict{class: delivery.ClassPermanent, reason: delivery.PermanentlyRejected}
+	unconfirmed = verdict{class: delivery.ClassUnknown, reason: delivery.UnconfirmedResponse}
+)
 
-func temporary(note string) verdict {
-	return verdict{delivery.ClassTemporary, delivery.TemporaryProviderError, note}
-}
-
-func permanent(note string) verdict {
-	return verdict{delivery.ClassPermanent, delivery.PermanentlyRejected, note}
-}
-
-func unconfirmed(note string) verdict {
-	return verdict{delivery.ClassUnknown, delivery.UnconfirmedResponse, note}
-}
+func (v verdict) noting(note string) verdict { return verdict{v.class, v.reason, note} }
 
 // match is a rule's result on one reply.
 type match uint8
@@ -66,11 +59,11 @@ const noteBodyMissing = ", but the body that the rules need did not arrive whole
 func (e *Endpoint) judge(r *reply, env map[string]any, afterUnknown bool) verdict {
 	success := try(e.successWhen, env)
 	if success == holds {
-		return delivered("")
+		return delivered
 	}
 	v := e.judgeWithoutSuccess(r, env, afterUnknown)
 	if success == undecided && (r.succeeded() || v.class == delivery.ClassPermanent) {
-		return unconfirmed(noteBodyMissing)
+		return unconfirmed.noting(noteBodyMissing)
 	}
 	return v
 }
@@ -80,19 +73,19 @@ func (e *Endpoint) judgeWithoutSuccess(r *reply, env map[string]any, afterUnknow
 		rule    *rule.Expr
 		verdict verdict
 	}{
-		{e.rejectWhen, permanent(", and reject_when holds")},
-		{e.retryWhen, temporary(", and retry_when holds")},
-		{e.unknownWhen, unconfirmed(", and unknown_when holds")},
+		{e.rejectWhen, permanent.noting(", and reject_when holds")},
+		{e.retryWhen, temporary.noting(", and retry_when holds")},
+		{e.unknownWhen, unconfirmed.noting(", and unknown_when holds")},
 	} {
 		switch m := try(step.rule, env); {
 		case m == holds:
 			return step.verdict
 		case m == undecided && (r.succeeded() || step.verdict.class == delivery.ClassUnknown):
-			return unconfirmed(noteBodyMissing)
+			return unconfirmed.noting(noteBodyMissing)
 		}
 	}
 	if r.succeeded() && e.successWhen != nil {
-		return unconfirmed(", but success_when does not hold")
+		return unconfirmed.noting(", but success_when does not hold")
 	}
 	return judgeStatus(r.status, afterUnknown)
 }
@@ -104,43 +97,25 @@ func judgeStatus(status int, afterUnknown bool) verdict {
 	case http.StatusUnauthorized:
 		return verdict{delivery.ClassThrottled, delivery.DestinationUnavailable, "; check the destination's credentials"}
 	case http.StatusRequestTimeout, http.StatusTooEarly:
-		return temporary("")
+		return temporary
 	case http.StatusGatewayTimeout:
-		return unconfirmed("")
+		return unconfirmed
 	case http.StatusConflict:
 		if afterUnknown {
-			return unconfirmed(" after a call with an unknown outcome")
+			return unconfirmed.noting(" after a call with an unknown outcome")
 		}
 	}
 	switch status / 100 {
 	case 2:
-		return delivered("")
+		return delivered
 	case 3:
-		return permanent("; redirects are not followed")
+		return permanent.noting("; redirects are not followed")
 	case 4:
-		return permanent("")
+		return permanent
 	case 5:
-		return temporary("")
+		return temporary
 	}
-	return unconfirmed(", which says nothing about the request")
-}
-
-// verdict classes a call that brought no reply.
-func (f *failure) verdict() (delivery.Class, delivery.Reason) {
-	switch f.kind {
-	case unbuildable:
-		return delivery.ClassInvalid, delivery.RequestInvalid
-	case withdrawn:
-		return delivery.ClassUnstarted, delivery.NoReason
-	case unsent:
-		return delivery.ClassTemporary, delivery.ConnectBeforeSend
-	case timedOut:
-		return delivery.ClassUnknown, delivery.RequestTimeout
-	case unreadable:
-		return delivery.ClassUnknown, delivery.UnconfirmedResponse
-	default:
-		return delivery.ClassUnknown, delivery.ConnectionLostAfterSend
-	}
+	return unconfirmed.noting(", which says nothing about the request")
 }
 
 // messageID is empty rather than shortened: part of an id finds nothing.
@@ -165,7 +140,8 @@ func recorded(fields []recordField, env map[string]any) string {
 			continue
 		}
 		member, _ := appendJSON([]byte{','}, field.name)
-		if member, err = appendJSON(append(member, ':'), value); err == nil && len(object)+len(member) < maxRecordedBytes {
+		member, err = appendJSON(append(member, ':'), value)
+		if err == nil && len(object)+len(member) < maxRecordedBytes {
 			object = append(object, member...)
 		}
 	}

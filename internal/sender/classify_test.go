@@ -49,7 +49,8 @@ func TestStatusTable(t *testing.T) {
 		if result.Status != status || !strings.HasPrefix(result.Detail, "sms answered "+r.ID) || result.Start.IsZero() {
 			t.Errorf("%d: %+v", status, result)
 		}
-		if r.AfterUnknown = true; status == http.StatusConflict {
+		r.AfterUnknown = true
+		if status == http.StatusConflict {
 			want = delivery.UnconfirmedResponse
 		}
 		expect(t, c.Call(t.Context(), e, r, nil), want)
@@ -160,6 +161,19 @@ func TestWhatIsKeptIsBounded(t *testing.T) {
 		got := answeredWith(t, Settings{Record: map[string]string{"a": "body"}}, receiver.OK().WithBody(strings.Repeat("x", size))).Recorded
 		if fits := size+len(`{"a":""}`) <= maxRecordedBytes; fits != json.Valid([]byte(got)) {
 			t.Errorf("%d bytes were recorded as %d", size, len(got))
+		}
+	}
+}
+
+func TestARuleHoldsOnlyWhenTrue(t *testing.T) {
+	env := map[string]any{"body": map[string]any{"ok": true, "n": 1, "phone": "+4912"}}
+	for source, want := range map[string]match{
+		`body.ok`: holds, `!body.ok`: doesNotHold, `body.n`: doesNotHold, `"true"`: doesNotHold,
+		`!body.missing`: doesNotHold, `body.missing.deep == nil`: doesNotHold, `body.phone > 1`: doesNotHold,
+	} {
+		var b builder
+		if got := try(b.expression("rule", source, replyVars), env); got != want || b.err != nil {
+			t.Errorf("%s gives %v, %v", source, got, b.err)
 		}
 	}
 }

@@ -35,8 +35,8 @@ func (c *Client) Call(ctx context.Context, e *Endpoint, r *Reminder, gate func()
 	rep, fail := c.exchange(ctx, e.call, r, b, result.Start, gate)
 	result.Duration = time.Since(result.Start)
 	if fail != nil {
-		result.Class, result.Reason = fail.verdict()
-		result.Detail = fail.describe(e.name, e.call.timeout)
+		v := fail.verdict(e.name, e.call.timeout)
+		result.Class, result.Reason, result.Detail = v.class, v.reason, v.note
 		return result
 	}
 
@@ -66,7 +66,7 @@ func (c *Client) Lookup(ctx context.Context, e *Endpoint, r *Reminder) delivery.
 	name, l := e.name+"'s lookup", e.lookup
 	rep, fail := c.exchange(ctx, l.route, r, b, time.Now(), nil)
 	if fail != nil {
-		return delivery.Answer{Detail: fail.describe(name, l.route.timeout)}
+		return delivery.Answer{Detail: fail.verdict(name, l.route.timeout).note}
 	}
 
 	env := rep.env(l.route)
@@ -98,7 +98,7 @@ func (c *Client) Precheck(ctx context.Context, e *Endpoint, r *Reminder) (answer
 	name, p := e.name+"'s precheck", e.precheck
 	rep, fail := c.exchange(ctx, p.route, r, b, time.Now(), nil)
 	if fail != nil {
-		return delivery.Answer{Detail: fail.describe(name, p.route.timeout)}, nil
+		return delivery.Answer{Detail: fail.verdict(name, p.route.timeout).note}, nil
 	}
 	if !rep.succeeded() {
 		return rep.answer(delivery.NoAnswer, name, ""), nil

@@ -81,7 +81,8 @@ func dial(ctx context.Context, p peer, deadline time.Time) (*conn, error) {
 	}
 	c := &conn{peer: p, socket: socket{Conn: tcp}}
 	c.stream, c.reader = &c.socket, bufio.NewReader(c)
-	if c.raw, err = tcp.(*net.TCPConn).SyscallConn(); err == nil && p.secure {
+	c.raw, err = tcp.(*net.TCPConn).SyscallConn()
+	if err == nil && p.secure {
 		err = c.handshake(dialing)
 	}
 	if err != nil {
@@ -134,7 +135,8 @@ func (c *conn) watch(ctx context.Context) bool {
 	if c.watched != nil && !c.unwatch() {
 		return false
 	}
-	if c.watched = ctx.Done(); c.watched != nil {
+	c.watched = ctx.Done()
+	if c.watched != nil {
 		c.unwatch = context.AfterFunc(ctx, func() { _ = c.socket.SetDeadline(longAgo) })
 	}
 	return true
@@ -168,8 +170,8 @@ var certificateAlerts = []uint64{42, 43, 44, 45, 46, 48, 116}
 // certificate. Under TLS 1.3 the client learns that only after it has written,
 // but a server that has not finished its handshake reads no request.
 func (c *conn) refusedCertificate() bool {
-	var op *net.OpError
-	if c.answered || !errors.As(c.readErr, &op) || op.Op != "remote error" {
+	op, ok := errors.AsType[*net.OpError](c.readErr)
+	if c.answered || !ok || op.Op != "remote error" {
 		return false
 	}
 	// crypto/tls does not export the type of a received alert.

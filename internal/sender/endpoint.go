@@ -52,35 +52,48 @@ type lookup struct {
 
 // NewEndpoint checks and compiles s. The error is a *SettingError.
 func NewEndpoint(s Settings) (*Endpoint, error) {
-	e := &Endpoint{name: s.Name, keepResponse: s.KeepResponse}
-	var err error
-	if e.call, err = newCallRoute(s); err != nil {
-		return nil, err
-	}
-	rules := replyRules{route: e.call}
-	e.successWhen = rules.compile("success_when", s.SuccessWhen)
-	e.rejectWhen = rules.compile("reject_when", s.RejectWhen)
-	e.retryWhen = rules.compile("retry_when", s.RetryWhen)
-	e.unknownWhen = rules.compile("unknown_when", s.UnknownWhen)
-	e.providerMessageID = rules.compile("provider_message_id", s.ProviderMessageID)
-	for _, name := range slices.Sorted(maps.Keys(s.Record)) {
-		if s.Record[name] == "" {
-			return nil, badSetting("record."+name, "is empty; give an expression such as body.usage.total")
-		}
-		e.record = append(e.record, recordField{name, rules.compile("record."+name, s.Record[name])})
-	}
-	if rules.err != nil {
-		return nil, rules.err
+	var b builder
+	spec := routeSpec{
+		url: s.URL, method: cmp.Or(s.Method, http.MethodPost), headers: s.Headers, timeout: s.Timeout, tls: s.TLS,
+		body: s.Body, encoding: s.Encoding, vars: eventVars, identity: b.identity(s),
 	}
 	if s.Precheck != nil {
-		if e.precheck, err = newPrecheck(s, e.call); err != nil {
-			return nil, err
+		spec.vars = eventVarsWithDetails
+	}
+	call := b.route(spec)
+	e := &Endpoint{
+		name: s.Name, call: call, keepResponse: s.KeepResponse,
+		successWhen:       b.replyRule(call, "success_when", s.SuccessWhen),
+		rejectWhen:        b.replyRule(call, "reject_when", s.RejectWhen),
+		retryWhen:         b.replyRule(call, "retry_when", s.RetryWhen),
+		unknownWhen:       b.replyRule(call, "unknown_when", s.UnknownWhen),
+		providerMessageID: b.replyRule(call, "provider_message_id", s.ProviderMessageID),
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Record)) {
+		if s.Record[name] == "" {
+			b.refuse("record."+name, "is empty; give an expression such as body.usage.total")
+		}
+		e.record = append(e.record, recordField{name, b.replyRule(call, "record."+name, s.Record[name])})
+	}
+	if p := s.Precheck; p != nil {
+		to := b.sideRoute(call, routeSpec{prefix: "precheck.", url: p.URL, method: p.Method, headers: p.Headers, timeout: p.Timeout, tls: s.TLS})
+		to.readsBody = true
+		e.precheck = &precheck{to, b.replyRule(to, "precheck.suppress_when", p.SuppressWhen)}
+	}
+	if l := s.Lookup; l != nil {
+		to := b.sideRoute(call, routeSpec{prefix: "lookup.", url: l.URL, method: l.Method, headers: l.Headers, timeout: l.Timeout, tls: s.TLS})
+		if l.DeliveredWhen == "" {
+			b.refuse("lookup.delivered_when", "is missing; say which reply means delivered, such as status == 200")
+		}
+		e.lookup = &lookup{
+			route:             to,
+			deliveredWhen:     b.replyRule(to, "lookup.delivered_when", l.DeliveredWhen),
+			notSentWhen:       b.replyRule(to, "lookup.not_sent_when", l.NotSentWhen),
+			providerMessageID: b.replyRule(to, "lookup.provider_message_id", l.ProviderMessageID),
 		}
 	}
-	if s.Lookup != nil {
-		if e.lookup, err = newLookup(s, e.call); err != nil {
-			return nil, err
-		}
+	if b.err != nil {
+		return nil, b.err
 	}
 	return e, nil
 }
@@ -91,86 +104,44 @@ func (e *Endpoint) HasPrecheck() bool { return e.precheck != nil }
 // HasLookup reports whether the destination has a lookup.
 func (e *Endpoint) HasLookup() bool { return e.lookup != nil }
 
-func newCallRoute(s Settings) (*route, error) {
-	spec := routeSpec{
-		url: s.URL, method: cmp.Or(s.Method, http.MethodPost), headers: s.Headers, timeout: s.Timeout, tls: s.TLS,
-		body: s.Body, encoding: s.Encoding, vars: eventVars,
-	}
-	if s.Precheck != nil {
-		spec.vars = eventVarsWithDetails
-	}
-	var err error
-	if spec.identity, err = newIdentity(s); err != nil {
-		return nil, err
-	}
-	return newRoute(spec)
+// builder compiles the parts of an endpoint, and keeps the first setting that it
+// refuses. It goes on after that, and what it then returns must not be used.
+type builder struct{ err error }
+
+func (b *builder) refuse(key, format string, args ...any) {
+	b.err = cmp.Or(b.err, badSetting(key, format, args...))
 }
 
-func newPrecheck(s Settings, call *route) (*precheck, error) {
-	p := s.Precheck
-	route, err := newSideRoute(call, routeSpec{
-		prefix: "precheck.", url: p.URL, method: p.Method, headers: p.Headers, timeout: p.Timeout, tls: s.TLS,
-	})
-	if err != nil {
-		return nil, err
-	}
-	route.readsBody = true
-	rules := replyRules{route: route}
-	compiled := &precheck{route: route, suppressWhen: rules.compile("precheck.suppress_when", p.SuppressWhen)}
-	return compiled, rules.err
-}
-
-func newLookup(s Settings, call *route) (*lookup, error) {
-	l := s.Lookup
-	route, err := newSideRoute(call, routeSpec{
-		prefix: "lookup.", url: l.URL, method: l.Method, headers: l.Headers, timeout: l.Timeout, tls: s.TLS,
-	})
-	if err != nil {
-		return nil, err
-	}
-	if l.DeliveredWhen == "" {
-		return nil, badSetting("lookup.delivered_when", "is missing; say which reply means delivered, such as status == 200")
-	}
-	rules := replyRules{route: route}
-	compiled := &lookup{
-		route:             route,
-		deliveredWhen:     rules.compile("lookup.delivered_when", l.DeliveredWhen),
-		notSentWhen:       rules.compile("lookup.not_sent_when", l.NotSentWhen),
-		providerMessageID: rules.compile("lookup.provider_message_id", l.ProviderMessageID),
-	}
-	return compiled, rules.err
-}
-
-// newSideRoute builds a precheck's or a lookup's route. A TLS server name that
+// sideRoute builds a precheck's or a lookup's route. A TLS server name that
 // was set for the destination's host is not expected of another host.
-func newSideRoute(call *route, spec routeSpec) (*route, error) {
+func (b *builder) sideRoute(call *route, spec routeSpec) *route {
 	spec.method, spec.vars = cmp.Or(spec.method, http.MethodGet), eventVars
-	r, err := newRoute(spec)
-	if err == nil && !strings.EqualFold(r.url.hostname, call.url.hostname) {
+	r := b.route(spec)
+	if b.err == nil && !strings.EqualFold(r.url.hostname, call.url.hostname) {
 		r.peer.serverName = r.url.hostname
 	}
-	return r, err
+	return r
 }
 
-// replyRules compiles expressions over one route's replies, tells the route
-// what they read, and keeps the first error.
-type replyRules struct {
-	route *route
-	err   error
-}
-
-// compile returns nil for a setting that is not set.
-func (r *replyRules) compile(key, source string) *rule.Expr {
-	if source == "" || r.err != nil {
+// expression returns nil for a setting that is not set.
+func (b *builder) expression(key, source string, vars []string) *rule.Expr {
+	if source == "" {
 		return nil
 	}
-	compiled, err := rule.Compile(source, replyVars...)
+	compiled, err := rule.Compile(source, vars...)
 	if err != nil {
-		r.err = &SettingError{Key: key, Err: err}
-		return nil
+		b.refuse(key, "%w", err)
 	}
-	r.route.hasRules = true
-	r.route.readsBody = r.route.readsBody || compiled.Uses("body")
-	r.route.readsHeaders = r.route.readsHeaders || compiled.Uses("headers")
+	return compiled
+}
+
+// replyRule compiles an expression over a route's replies, and tells the route what it reads.
+func (b *builder) replyRule(r *route, key, source string) *rule.Expr {
+	compiled := b.expression(key, source, replyVars)
+	if compiled != nil {
+		r.hasRules = true
+		r.readsBody = r.readsBody || compiled.Uses("body")
+		r.readsHeaders = r.readsHeaders || compiled.Uses("headers")
+	}
 	return compiled
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/duebell/duebell/internal/delivery"
 )
 
 // buffers is one exchange's memory. body holds the request's body until that
@@ -45,26 +47,27 @@ const (
 	unreadable
 )
 
-// describe says what happened to a request to name.
-func (f *failure) describe(name string, timeout time.Duration) string {
-	var text string
+// verdict classes a request to name that brought no reply. Its note says what happened.
+func (f *failure) verdict(name string, timeout time.Duration) verdict {
+	say := func(class delivery.Class, reason delivery.Reason, format string, args ...any) verdict {
+		return verdict{class, reason, oneLine(fmt.Sprintf(format, args...))}
+	}
 	switch f.kind {
 	case unbuildable:
-		text = fmt.Sprintf("the request to %s cannot be built: %v", name, f.cause)
+		return say(delivery.ClassInvalid, delivery.RequestInvalid, "the request to %s cannot be built: %v", name, f.cause)
 	case withdrawn:
-		text = "the request to " + name + " was not started"
+		return say(delivery.ClassUnstarted, delivery.NoReason, "the request to %s was not started", name)
 	case unsent:
-		text = fmt.Sprintf("%s was not reached: %v", name, f.cause)
+		return say(delivery.ClassTemporary, delivery.ConnectBeforeSend, "%s was not reached: %v", name, f.cause)
 	case timedOut:
-		text = fmt.Sprintf("%s did not answer within %v", name, timeout)
+		return say(delivery.ClassUnknown, delivery.RequestTimeout, "%s did not answer within %v", name, timeout)
 	case abandoned:
-		text = "the request to " + name + " was stopped before it was answered"
-	case connectionLost:
-		text = name + " closed the connection without answering"
+		return say(delivery.ClassUnknown, delivery.ConnectionLostAfterSend, "the request to %s was stopped before it was answered", name)
 	case unreadable:
-		text = fmt.Sprintf("%s answered with something other than HTTP, or with over %d KiB of headers", name, maxHeaderBytes>>10)
+		return say(delivery.ClassUnknown, delivery.UnconfirmedResponse,
+			"%s answered with something other than HTTP, or with over %d KiB of headers", name, maxHeaderBytes>>10)
 	}
-	return oneLine(text)
+	return say(delivery.ClassUnknown, delivery.ConnectionLostAfterSend, "%s closed the connection without answering", name)
 }
 
 // exchange puts at most one request on the wire. The reply's body is valid
@@ -80,7 +83,8 @@ func (c *Client) exchange(ctx context.Context, to *route, r *Reminder, b *buffer
 	conn := c.pool.take(ctx, to.peer, start)
 	if conn == nil {
 		var err error
-		if conn, err = dial(ctx, to.peer, deadline); err != nil {
+		conn, err = dial(ctx, to.peer, deadline)
+		if err != nil {
 			return reply{}, notSent(ctx, err)
 		}
 		conn.expires = time.Now().Add(maxIdleTime)

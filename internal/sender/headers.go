@@ -19,7 +19,7 @@ var managedHeaders = []string{
 
 // fixedHeaders renders the end of the request line and every header that is
 // the same in all of a route's requests.
-func fixedHeaders(spec routeSpec, u *urlTemplate, body *bodyTemplate) (string, error) {
+func (b *builder) fixedHeaders(spec routeSpec, u *urlTemplate, body *bodyTemplate) string {
 	type header struct{ name, value string }
 	headers := []header{{"Host", u.host}, {"User-Agent", "duebell"}, {"Accept-Encoding", "identity"}}
 	if body != nil {
@@ -37,17 +37,17 @@ func fixedHeaders(spec routeSpec, u *urlTemplate, body *bodyTemplate) (string, e
 		value := strings.TrimSpace(spec.headers[name])
 		switch {
 		case !validHeaderName(name):
-			return "", badSetting(key, "is not a valid header name; use letters, digits and hyphens")
+			b.refuse(key, "is not a valid header name; use letters, digits and hyphens")
 		case strings.ContainsFunc(value, isControl):
-			return "", badSetting(key, "the value has a line break or a control character; remove it")
+			b.refuse(key, "the value has a line break or a control character; remove it")
 		case strings.Contains(value, "{{") && strings.Contains(value, "}}"):
-			return "", badSetting(key, "{{…}} is allowed in a URL's path and query only; a header's value is fixed")
+			b.refuse(key, "{{…}} is allowed in a URL's path and query only; a header's value is fixed")
 		case slices.Contains(managedHeaders, lower) || spec.identity != nil && spec.identity.sets(lower):
-			return "", badSetting(key, "Duebell manages this header; remove it")
+			b.refuse(key, "Duebell manages this header; remove it")
 		case lower == "authorization" && u.user != nil:
-			return "", badSetting(key, "the url has a user name, which also sets this header; keep one of them")
+			b.refuse(key, "the url has a user name, which also sets this header; keep one of them")
 		case seen[lower]:
-			return "", badSetting(key, "is given twice, in different case; keep one")
+			b.refuse(key, "is given twice, in different case; keep one")
 		}
 		seen[lower] = true
 		if i := slices.IndexFunc(headers, func(h header) bool { return strings.EqualFold(h.name, name) }); i >= 0 {
@@ -61,7 +61,7 @@ func fixedHeaders(spec routeSpec, u *urlTemplate, body *bodyTemplate) (string, e
 	for _, h := range headers {
 		out = appendHeader(out, h.name, h.value)
 	}
-	return string(out), nil
+	return string(out)
 }
 
 func appendHeader(out []byte, name, value string) []byte {
@@ -75,19 +75,13 @@ func validHeaderName(name string) bool { return headerName.MatchString(name) }
 
 func isControl(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }
 
+var traceparentShape = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+
 // validTraceparent reports whether text is version-trace-parent-flags as in W3C
 // Trace Context. It comes from a producer, so nothing else may reach a header.
 func validTraceparent(text string) bool {
-	const shape = "xx-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx-xxxxxxxxxxxxxxxx-xx"
-	if len(text) != len(shape) {
+	if !traceparentShape.MatchString(text) {
 		return false
-	}
-	for i := range len(shape) {
-		c := text[i]
-		isHex := '0' <= c && c <= '9' || 'a' <= c && c <= 'f'
-		if shape[i] == '-' && c != '-' || shape[i] == 'x' && !isHex {
-			return false
-		}
 	}
 	version, trace, parent := text[:2], text[3:35], text[36:52]
 	return version != "ff" && strings.Trim(trace, "0") != "" && strings.Trim(parent, "0") != ""

@@ -25,12 +25,12 @@ var (
 	defaultHeaders = []string{"host", "user-agent", "content-type", "authorization"}
 )
 
-func newIdentity(s Settings) (*identity, error) {
+func (b *builder) identity(s Settings) *identity {
 	id := &identity{header: cmp.Or(s.IdempotencyHeader, "Idempotency-Key"), quoted: s.IdempotencyQuoted}
 	for i, secret := range s.SigningSecrets {
 		key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(secret), "whsec_"))
 		if err != nil || len(key) == 0 {
-			return nil, badSetting("signing_secrets",
+			b.refuse("signing_secrets",
 				"secret %d is not whsec_ followed by base64; make one with: echo whsec_$(openssl rand -base64 32)", i+1)
 		}
 		id.keys = append(id.keys, key)
@@ -38,12 +38,12 @@ func newIdentity(s Settings) (*identity, error) {
 	const key = "idempotency_header.name"
 	lower := strings.ToLower(id.header)
 	if !validHeaderName(id.header) {
-		return nil, badSetting(key, "is not a valid header name; use letters, digits and hyphens")
+		b.refuse(key, "is not a valid header name; use letters, digits and hyphens")
 	}
 	if slices.Contains(managedHeaders, lower) || slices.Contains(defaultHeaders, lower) || id.signsWith(lower) {
-		return nil, badSetting(key, "that header has another job; choose a name such as Idempotency-Key")
+		b.refuse(key, "that header has another job; choose a name such as Idempotency-Key")
 	}
-	return id, nil
+	return id
 }
 
 // sets reports whether appendHeaders writes the header with this lower-case name.

@@ -83,7 +83,8 @@ func (p *pool) removeExpired(now time.Time) []*conn {
 			delete(p.idle, to)
 		}
 	}
-	if p.count -= len(expired); p.count > 0 {
+	p.count -= len(expired)
+	if p.count > 0 {
 		p.sweeper.Reset(sweepInterval)
 	} else {
 		p.idle, p.sweeper = nil, nil

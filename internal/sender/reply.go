@@ -82,7 +82,8 @@ func readBody(out []byte, body io.Reader, keep int) ([]byte, bool) {
 		out = slices.Grow(out, minRead)
 		n, err := body.Read(out[len(out):cap(out)])
 		out = out[:min(len(out)+n, keep)]
-		if total += n; total > maxBodyBytes {
+		total += n
+		if total > maxBodyBytes {
 			return out, false
 		}
 		if err != nil {

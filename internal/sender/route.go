@@ -48,41 +48,34 @@ var (
 	otherMethods    = []string{http.MethodGet, http.MethodHead, http.MethodDelete}
 )
 
-func newRoute(spec routeSpec) (*route, error) {
-	r := &route{method: strings.ToUpper(spec.method), timeout: spec.timeout, identity: spec.identity}
-	var err error
-	if r.url, err = parseURL(spec.url, spec.vars); err != nil {
-		return nil, &SettingError{Key: spec.prefix + "url", Err: err}
+func (b *builder) route(spec routeSpec) *route {
+	target, err := parseURL(spec.url, spec.vars)
+	if err != nil {
+		b.refuse(spec.prefix+"url", "%w", err)
+		return new(route)
 	}
-	r.peer = newPeer(r.url, spec.tls)
-	if r.timeout <= 0 {
-		return nil, badSetting(spec.prefix+"timeout", "must be above zero, such as 15s")
-	}
-
+	r := &route{method: strings.ToUpper(spec.method), url: target, peer: newPeer(target, spec.tls), timeout: spec.timeout, identity: spec.identity}
 	hasBody := slices.Contains(methodsWithBody, r.method)
-	if !hasBody && !slices.Contains(otherMethods, r.method) {
-		return nil, badSetting(spec.prefix+"method", "must be POST, PUT, PATCH, GET, HEAD or DELETE")
+	switch {
+	case r.timeout <= 0:
+		b.refuse(spec.prefix+"timeout", "must be above zero, such as 15s")
+	case !hasBody && !slices.Contains(otherMethods, r.method):
+		b.refuse(spec.prefix+"method", "must be POST, PUT, PATCH, GET, HEAD or DELETE")
+	case !hasBody && spec.body != "" && r.method != http.MethodDelete:
+		b.refuse("body", "a %s request has no body; remove body or change method", r.method)
 	}
-	if !hasBody && spec.body != "" && r.method != http.MethodDelete {
-		return nil, badSetting("body", "a %s request has no body; remove body or change method", r.method)
+	body := b.body(spec)
+	if hasBody || spec.body != "" {
+		r.body = body
 	}
-	if r.body, err = newBodyTemplate(spec); err != nil {
-		return nil, err
-	}
-	if !hasBody && spec.body == "" {
-		r.body = nil
-	}
-	if r.headers, err = fixedHeaders(spec, r.url, r.body); err != nil {
-		return nil, err
-	}
-
+	r.headers = b.fixedHeaders(spec, r.url, r.body)
 	for _, p := range r.url.placeholders {
 		r.noteReads(p.value)
 	}
 	if r.body != nil && r.body.value != nil {
 		r.noteReads(r.body.value)
 	}
-	return r, nil
+	return r
 }
 
 func (r *route) noteReads(e *rule.Expr) {
@@ -92,22 +85,16 @@ func (r *route) noteReads(e *rule.Expr) {
 
 // render writes the whole request to b.request. The error is safe to store.
 func (r *route) render(b *buffers, rem *Reminder, now time.Time) error {
-	var env map[string]any
-	var err error
-	if r.readsEvent {
-		if env, err = eventEnv(rem, r.readsPayload); err != nil {
-			return err
-		}
+	env, err := r.eventEnv(rem)
+	if err != nil {
+		return err
 	}
-	b.body = b.body[:0]
-	if r.body != nil {
-		if b.body, err = r.body.append(b.body, rem, env); err != nil {
-			return err
-		}
+	b.body, err = r.body.append(b.body[:0], rem, env)
+	if err != nil {
+		return err
 	}
-
-	out := append(append(b.request[:0], r.method...), ' ')
-	if out, err = r.url.appendTarget(out, env); err != nil {
+	out, err := r.url.appendTarget(append(append(b.request[:0], r.method...), ' '), env)
+	if err != nil {
 		return err
 	}
 	out = append(out, r.headers...)

@@ -33,7 +33,8 @@ type placeholder struct {
 func parseURL(text string, vars []string) (*urlTemplate, error) {
 	text = strings.TrimSpace(text)
 	scheme, rest, _ := strings.Cut(text, "://")
-	if scheme = strings.ToLower(scheme); scheme != "http" && scheme != "https" {
+	scheme = strings.ToLower(scheme)
+	if scheme != "http" && scheme != "https" {
 		return nil, errors.New("must start with http:// or https://")
 	}
 	end := strings.IndexAny(rest, "/?#")
@@ -77,10 +78,11 @@ func (t *urlTemplate) parseAuthority(authority string) error {
 
 func (t *urlTemplate) parseTarget(target string, vars []string) error {
 	literal, rest, more := strings.Cut(target, "{{")
-	var err error
-	if t.start, err = escapeLiteral(literal); err != nil {
+	start, err := escapeLiteral(literal)
+	if err != nil {
 		return err
 	}
+	t.start = start
 	for inQuery := false; more; {
 		inQuery = inQuery || strings.Contains(literal, "?")
 		source, after, closed := strings.Cut(rest, "}}")
@@ -91,11 +93,13 @@ func (t *urlTemplate) parseTarget(target string, vars []string) error {
 		if strings.ContainsAny(source, "\"'`") {
 			p.label = fmt.Sprintf("placeholder %d", len(t.placeholders)+1)
 		}
-		if p.value, err = rule.Compile(source, vars...); err != nil {
+		p.value, err = rule.Compile(source, vars...)
+		if err != nil {
 			return fmt.Errorf("%s: %w", p.label, err)
 		}
 		literal, rest, more = strings.Cut(after, "{{")
-		if p.after, err = escapeLiteral(literal); err != nil {
+		p.after, err = escapeLiteral(literal)
+		if err != nil {
 			return err
 		}
 		t.placeholders = append(t.placeholders, p)
