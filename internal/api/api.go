@@ -182,11 +182,13 @@ func withBody[In, Out any](limit int, call func(context.Context, In) (Out, error
 	}
 }
 
-func parameters(r *http.Request) (v url.Values, limit int, err error) {
-	if v, err = url.ParseQuery(r.URL.RawQuery); err != nil {
+func parameters(r *http.Request) (_ url.Values, limit int, _ error) {
+	v, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
 		return nil, 0, query.Invalid("query: " + err.Error())
 	}
-	if limit, err = strconv.Atoi(cmp.Or(v.Get("limit"), "0")); err != nil {
+	limit, err = strconv.Atoi(cmp.Or(v.Get("limit"), "0"))
+	if err != nil {
 		return nil, 0, query.Invalid("limit: it is not a whole number")
 	}
 	return v, limit, nil
@@ -226,15 +228,10 @@ func (s server) show(r *http.Request) (any, error) {
 	}
 	id := r.PathValue("id")
 	found, err := s.fleet.Show(r.Context(), id, r.URL.Query().Get("payload") == "true")
-	switch {
-	case err != nil || len(found.Reminders) > 0:
+	if err != nil || len(found.Reminders) > 0 || found.CancelledAhead && found.Complete() {
 		return found, err
-	case !found.Complete():
-		return nil, fleet.IncompleteError{Coverage: found.Coverage}
-	case found.CancelledAhead:
-		return found, nil
 	}
-	return nil, fleet.NotFoundError(fmt.Sprintf("no reminder has the id %q", id))
+	return nil, fleet.NotFound(found.Coverage, "no reminder has the id %q", id)
 }
 
 func (s server) submit(r *http.Request) (any, error) {

@@ -58,7 +58,8 @@ func TestDescribedOperationsAreTheRoutes(t *testing.T) {
 		}
 	}
 	slices.Sort(documented)
-	if slices.Sort(served); !slices.Equal(documented, served) {
+	slices.Sort(served)
+	if !slices.Equal(documented, served) {
 		t.Errorf("described:\n%s\nserved:\n%s", strings.Join(documented, "\n"), strings.Join(served, "\n"))
 	}
 }

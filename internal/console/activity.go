@@ -23,12 +23,7 @@ func (p progress) Handled() int64 { return p.Applied + query.Total(p.Skipped) }
 func (p progress) Untouched() int64 { return p.Total - p.Handled() }
 
 // StopAt is the percentage of throttled calls over which a replay stops.
-func (p progress) StopAt() string {
-	if p.Request.StopOn429 == nil {
-		return decimal(100 * query.DefaultStopOn429)
-	}
-	return decimal(100 * *p.Request.StopOn429)
-}
+func (p progress) StopAt() string { return decimal(100 * p.Request.StopFraction()) }
 
 func (c *console) activity(_ http.ResponseWriter, r *http.Request) (page, error) {
 	operations := c.fleet.Operations(r.Context())

@@ -114,13 +114,10 @@ func withPolicy(next http.Handler) http.Handler {
 
 func (c *console) serve(need api.Role, handle handler) http.Handler {
 	return withPolicy(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		p, refused := c.refuse(w, r, need)
-		if !refused {
-			var err error
-			if p, err = handle(w, r); err != nil {
-				status, _ := api.Classify(err)
-				p = problem(status, err.Error())
-			}
+		p, err := c.admit(w, r, need, handle)
+		if err != nil {
+			status, _ := api.Classify(err)
+			p = problem(status, err.Error())
 		}
 		if p.redirect != "" {
 			http.Redirect(w, r, p.redirect, http.StatusSeeOther)
@@ -130,20 +127,20 @@ func (c *console) serve(need api.Role, handle handler) http.Handler {
 	}))
 }
 
-// refuse checks a request's role and size, and parses its form.
-func (c *console) refuse(w http.ResponseWriter, r *http.Request, need api.Role) (page, bool) {
+// admit checks a request's role and size and parses its form, before it is handled.
+func (c *console) admit(w http.ResponseWriter, r *http.Request, need api.Role, handle handler) (page, error) {
 	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
 	switch role, _ := c.role(r); {
 	case len(r.URL.RawQuery) > maxQueryBytes:
-		return problem(http.StatusRequestURITooLong, fmt.Sprintf("an address may have %d bytes", maxQueryBytes)), true
+		return problem(http.StatusRequestURITooLong, fmt.Sprintf("an address may have %d bytes", maxQueryBytes)), nil
 	case role == api.Nobody && need > role:
-		return page{redirect: link("/sign-in", "next", here(r))}, true
+		return page{redirect: link("/sign-in", "next", here(r))}, nil
 	case need > role:
-		return problem(http.StatusForbidden, "this needs tokens.operate; sign in with it"), true
+		return problem(http.StatusForbidden, "this needs tokens.operate; sign in with it"), nil
 	case r.ParseForm() != nil:
-		return problem(http.StatusBadRequest, fmt.Sprintf("the address or the form is malformed, or over %d bytes", maxFormBytes)), true
+		return problem(http.StatusBadRequest, fmt.Sprintf("the address or the form is malformed, or over %d bytes", maxFormBytes)), nil
 	}
-	return page{}, false
+	return handle(w, r)
 }
 
 // here is an address that shows this page again, or the nearest one.

@@ -12,12 +12,13 @@ import (
 	"unicode/utf8"
 
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/units"
 )
 
 var functions = template.FuncMap{
 	"text": text, "block_text": blockText, "words": words, "capital": capital, "tone": tone,
 	"number": number, "plural": plural, "rate": rate, "seconds": seconds, "drain": drain, "size": size,
-	"stamp": stamp, "when": when, "age": func(t time.Time) string { return span(time.Since(t)) },
+	"stamp": stamp, "when": when, "age": func(t time.Time) string { return units.Loose(time.Since(t)) },
 	"link": link, "filtered": filtered, "terms": terms, "selection": selection,
 	"list": func(items ...any) []any { return items },
 }
@@ -100,29 +101,12 @@ func rate(perSecond float64) string {
 	return decimal(perSecond*3600) + "/h"
 }
 
-// span keeps a duration's two largest units.
-func span(d time.Duration) string {
-	s := int64(max(d, 0).Round(time.Second).Seconds())
-	two := func(a int64, unitA string, b int64, unitB string) string {
-		return strings.TrimSuffix(fmt.Sprintf("%d%s %d%s", a, unitA, b, unitB), " 0"+unitB)
-	}
-	switch {
-	case s < 60:
-		return fmt.Sprintf("%ds", s)
-	case s < 3600:
-		return two(s/60, "m", s%60, "s")
-	case s < 86400:
-		return two(s/3600, "h", s%3600/60, "m")
-	}
-	return two(s/86400, "d", s%86400/3600, "h")
-}
-
 func seconds(s float64) string {
 	if s > 0 && s < 1 {
 		return fmt.Sprintf("%.0f ms", math.Ceil(s*1000))
 	}
 	const century = 100 * 365 * 86400 // a Duration holds under three
-	return span(time.Duration(min(s, century) * float64(time.Second)))
+	return units.Loose(time.Duration(min(s, century) * float64(time.Second)))
 }
 
 func drain(s *float64) string {
@@ -144,10 +128,7 @@ func when(t time.Time) template.HTML {
 	if t.IsZero() {
 		return `<span class="faint">none</span>`
 	}
-	distance := span(time.Since(t)) + " ago"
-	if ahead := time.Until(t); ahead > 0 {
-		distance = "in " + span(ahead)
-	}
+	distance := units.Relative(t, time.Now(), units.Loose)
 	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%s">%s</time>`, t.UTC().Format(time.RFC3339), stamp(t), distance))
 }
 

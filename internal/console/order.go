@@ -84,7 +84,8 @@ func readOrder(r *http.Request) (o orderForm, err error) {
 	case query.KindPause, query.KindResume:
 		o.Scope = query.Scope{Destination: o.target.Get("destination"), Region: o.target.Get("region")}
 	case query.KindReplay, query.KindResolve, query.KindCancel:
-		if o.Filter, err = query.ParseFilter(o.target, "kind", "id"); err == nil && o.ID == "" && o.Filter.Empty() {
+		o.Filter, err = query.ParseFilter(o.target, "kind", "id")
+		if err == nil && o.ID == "" && o.Filter.Empty() {
 			err = query.Invalid("choose a reminder or filter the list first; a " + o.Kind + " of everything is refused")
 		}
 	default:
@@ -108,7 +109,8 @@ func (o *orderForm) readOptions() error {
 	if o.Get("limit") != "" && limitErr == nil && (limit < 1 || limit != math.Trunc(limit)) {
 		limitErr = query.Invalid("limit: it is a whole number from 1, or empty for all")
 	}
-	if o.Limit, o.Rate, o.NewDeadline = int64(limit), pace, deadline; o.Get("stop_on_429") != "" {
+	o.Limit, o.Rate, o.NewDeadline = int64(limit), pace, deadline
+	if o.Get("stop_on_429") != "" {
 		o.StopOn429 = new(percent / 100)
 	}
 	return cmp.Or(limitErr, paceErr, percentErr, deadlineErr)
@@ -145,7 +147,8 @@ func (c *console) orderPage(ctx context.Context, o orderForm, failure error) pag
 		failure = query.Invalid(o.Problem)
 	} else if !o.Scoped() {
 		preview, err := c.fleet.Preview(ctx, request)
-		if failure = cmp.Or(failure, err); err == nil {
+		failure = cmp.Or(failure, err)
+		if err == nil {
 			o.Preview, p.Coverage = &preview, preview.Coverage
 		}
 	}

@@ -42,7 +42,8 @@ type listView struct {
 func (c *console) fetch(r *http.Request, filter query.Filter) (v listView, err error) {
 	cursor := r.Form.Get("cursor")
 	v.Filter = filter
-	if v.Page, err = c.fleet.List(r.Context(), filter, cursor, 0); v.Next != "" {
+	v.Page, err = c.fleet.List(r.Context(), filter, cursor, 0)
+	if v.Next != "" {
 		v.Following = filtered(r.URL.Path, filter, "cursor", v.Next)
 	}
 	if cursor != "" {

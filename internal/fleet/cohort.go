@@ -150,16 +150,21 @@ type NotFoundError string
 
 func (e NotFoundError) Error() string { return string(e) }
 
+// NotFound is the error for an empty answer. One that lacks a shard proves nothing.
+func NotFound(c query.Coverage, format string, args ...any) error {
+	if !c.Complete() {
+		return IncompleteError{c}
+	}
+	return NotFoundError(fmt.Sprintf(format, args...))
+}
+
 func (f *Fleet) holders(ctx context.Context, id string) (members []member, err error) {
 	found, err := f.Show(ctx, id, false)
 	for _, r := range found.Reminders {
 		members = append(members, member{ID: id, Shard: r.Shard})
 	}
-	switch {
-	case err != nil || len(members) > 0:
+	if err != nil || len(members) > 0 {
 		return members, err
-	case !found.Complete():
-		return nil, IncompleteError{found.Coverage}
 	}
-	return nil, NotFoundError(fmt.Sprintf("no reminder has the id %q", id))
+	return nil, NotFound(found.Coverage, "no reminder has the id %q", id)
 }

@@ -6,11 +6,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -62,10 +64,7 @@ func New(local *processor.Processor, url string, log *slog.Logger) (*Fleet, erro
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{local: local, url: url, log: log, writer: writer, peers: &http.Client{
-		Transport:     &http.Transport{TLSClientConfig: cfg.PeerTLS(), IdleConnTimeout: time.Minute},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	f := &Fleet{local: local, url: url, log: log, writer: writer, peers: NewClient(cfg.PeerTLS())}
 	f.operations.ctx, f.operations.cancel = context.WithCancelCause(context.Background())
 	return f, nil
 }
@@ -156,10 +155,7 @@ func (f *Fleet) ask(ctx context.Context, q query.Question) answers {
 			all.Missing = append(all.Missing, number)
 		}
 	}
-	for _, s := range best {
-		all.shards = append(all.shards, s)
-	}
-	slices.SortFunc(all.shards, func(a, b query.ShardReply) int { return cmp.Compare(a.Number, b.Number) })
+	all.shards = slices.SortedFunc(maps.Values(best), func(a, b query.ShardReply) int { return cmp.Compare(a.Number, b.Number) })
 	return all
 }
 
@@ -193,27 +189,16 @@ func (f *Fleet) askOne(ctx context.Context, url string, q query.Question) (reply
 	if url == f.url {
 		return f.Answer(ctx, q)
 	}
-	body, err := json.Marshal(q)
-	if err != nil {
-		return reply, err
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url+PeerRoute, bytes.NewReader(body))
-	if err != nil {
-		return reply, err
-	}
-	req.Header.Set("Content-Type", "application/json")
-	if token := f.Config().Tokens.Operate; token != "" {
-		// Below the second level, a member may be of a build that cannot prove itself.
-		if f.local.Level() >= wire.Level2 {
-			if err := Prove(ctx, f.peers, url, token); err != nil {
-				return reply, err
-			}
+	token := f.Config().Tokens.Operate
+	// Below the second level, a member may be of a build that cannot prove itself.
+	if token != "" && f.local.Level() >= wire.Level2 {
+		if err := Prove(ctx, f.peers, url, token); err != nil {
+			return reply, err
 		}
-		req.Header.Set("Authorization", "Bearer "+token)
 	}
-	resp, err := f.peers.Do(req)
+	resp, err := Send(ctx, f.peers, http.MethodPost, url+PeerRoute, token, q)
 	if err != nil {
-		return reply, errors.Unwrap(err) // the wrapper only repeats the URL
+		return reply, err
 	}
 	defer resp.Body.Close()
 	arrived := time.Now()
@@ -223,4 +208,35 @@ func (f *Fleet) askOne(ctx context.Context, url string, q query.Question) (reply
 	err = json.NewDecoder(io.LimitReader(resp.Body, maxReplyBytes)).Decode(&reply)
 	reply.Processor.ClockOffset = reply.Clock.Sub(arrived).Seconds()
 	return reply, err
+}
+
+// NewClient returns a client for processors. It follows no redirect, which could take a token elsewhere.
+func NewClient(config *tls.Config) *http.Client {
+	return &http.Client{
+		Transport:     &http.Transport{TLSClientConfig: config, IdleConnTimeout: time.Minute},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+// Send makes one request of a processor, with a bearer token unless it is empty, and
+// a JSON body unless it is nil.
+func Send(ctx context.Context, client *http.Client, method, url, token string, body any) (*http.Response, error) {
+	var encoded bytes.Buffer
+	header := http.Header{}
+	if body != nil {
+		header.Set("Content-Type", "application/json")
+		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
+			return nil, err
+		}
+	}
+	if token != "" {
+		header.Set("Authorization", "Bearer "+token)
+	}
+	req, err := http.NewRequestWithContext(ctx, method, url, &encoded)
+	if err != nil {
+		return nil, err
+	}
+	req.Header = header
+	resp, err := client.Do(req)
+	return resp, errors.Unwrap(err) // the wrapper only repeats the URL
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -38,10 +39,7 @@ func (n names) with(status query.Status) names {
 func (f *Fleet) checkScope(ctx context.Context, request *query.Request) error {
 	status := f.Status(ctx)
 	known := f.configuredNames().with(status)
-	if err := respell("destination", &request.Destination, known.destinations); err != nil {
-		return err
-	}
-	if err := respell("region", &request.Region, known.regions); err != nil {
+	if err := cmp.Or(respell("destination", &request.Destination, known.destinations), respell("region", &request.Region, known.regions)); err != nil {
 		return err
 	}
 	paused := slices.ContainsFunc(status.Pauses, func(p query.Pause) bool { return p.Scope == request.Scope })

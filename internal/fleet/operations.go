@@ -220,8 +220,5 @@ func pick(found query.Operations, id string) (query.Operation, error) {
 	if i := slices.IndexFunc(found.Operations, func(op query.Operation) bool { return op.ID == id }); i >= 0 {
 		return found.Operations[i], nil
 	}
-	if !found.Complete() {
-		return query.Operation{}, IncompleteError{found.Coverage}
-	}
-	return query.Operation{}, NotFoundError(fmt.Sprintf("no processor runs operation %.64q; it has ended, or stopped with its processor", id))
+	return query.Operation{}, NotFound(found.Coverage, "no processor runs operation %.64q; it has ended, or stopped with its processor", id)
 }

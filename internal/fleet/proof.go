@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"bytes"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -56,18 +55,9 @@ var ErrUnproven = errors.New("it did not prove that it knows the token, so it wa
 // Prove returns nil if the processor at url knows token.
 func Prove(ctx context.Context, client *http.Client, url, token string) error {
 	nonce := rand.Text()
-	body, err := json.Marshal(Challenge{nonce, sign(token, "challenge", url, nonce)})
+	resp, err := Send(ctx, client, http.MethodPost, url+ProofRoute, "", Challenge{nonce, sign(token, "challenge", url, nonce)})
 	if err != nil {
 		return err
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url+ProofRoute, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	req.Header.Set("Content-Type", "application/json")
-	resp, err := client.Do(req)
-	if err != nil {
-		return errors.Unwrap(err) // the wrapper only repeats the URL
 	}
 	defer resp.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(resp.Body, MaxProofBytes))

@@ -40,10 +40,11 @@ type pair struct {
 }
 
 func (p pair) bytes() (key, value []byte) {
-	if key = p.KeyBase64; p.Key != nil {
+	key, value = p.KeyBase64, p.ValueBase64
+	if p.Key != nil {
 		key = []byte(*p.Key)
 	}
-	if value = p.ValueBase64; p.Value != nil {
+	if p.Value != nil {
 		value = []byte(*p.Value)
 	}
 	return key, value
@@ -68,10 +69,9 @@ func (f *Fleet) rejected(ctx context.Context, request query.Request, keep bool) 
 				if skipped != "" {
 					preview.Skipped[skipped]++
 				}
-				if a == nil {
-					continue
+				if a != nil {
+					size, passed = size+len(a.Message.Value), append(passed, a)
 				}
-				size, passed = size+len(a.Message.Value), append(passed, a)
 			}
 			if size > maxRejectedBytes {
 				return query.Invalid("that is over 128 MiB of rejected records; narrow it with since and until")
@@ -108,7 +108,8 @@ func (f *Fleet) rejected(ctx context.Context, request query.Request, keep bool) 
 		}
 		counted[m.ID] = true
 		preview.Matched, preview.OldestDeadline = preview.Matched+1, delay.Earliest(preview.OldestDeadline, a.Deadline.Time())
-		if preview.Count = limited(preview.Matched, request.Limit); keep && preview.Count == preview.Matched {
+		preview.Count = limited(preview.Matched, request.Limit)
+		if keep && preview.Count == preview.Matched {
 			a.Timestamp = contract.At(time.Now()) // max_age starts again, as in any replay
 			m.Event = a.Append(nil)
 			taken = append(taken, m)
@@ -167,8 +168,9 @@ func (f *Fleet) reconsider(record *kgo.Record, filter query.Filter, overruled ma
 	if r.Original.SHA256 == "" && cfg.Parser.Skips(a.Message) {
 		return nil, ""
 	}
-	var refusal *contract.Refusal
-	if a.Event, refusal = cfg.Parser.Parse(a.Message, now); refusal == nil && a.Action != contract.Schedule {
+	event, refusal := cfg.Parser.Parse(a.Message, now)
+	a.Event = event
+	if refusal == nil && a.Action != contract.Schedule {
 		overruled[a.ID] = true
 	}
 	switch {

@@ -15,7 +15,8 @@ import (
 // List returns a page of the reminders that match, oldest first. cursor is empty
 // or an earlier page's Next; a limit of zero is the default.
 func (f *Fleet) List(ctx context.Context, filter query.Filter, cursor string, limit int) (query.Page, error) {
-	if limit = cmp.Or(limit, query.DefaultLimit); limit < 1 || limit > query.MaxLimit {
+	limit = cmp.Or(limit, query.DefaultLimit)
+	if limit < 1 || limit > query.MaxLimit {
 		return query.Page{}, query.Invalid(fmt.Sprintf("limit: a page has 1 to %d reminders; follow next for more", query.MaxLimit))
 	}
 	if err := filter.Check(); err != nil {
@@ -30,24 +31,18 @@ func (f *Fleet) List(ctx context.Context, filter query.Filter, cursor string, li
 			return query.Page{}, err
 		}
 	}
-	page := f.page(ctx, selection)
+	all := f.ask(ctx, query.Question{Select: &selection})
+	rows, _ := inOrder(all.shards, selection.Limit)
+	page := query.Page{Coverage: all.Coverage, Reminders: append([]query.Row{}, rows...)}
+	for _, s := range all.shards {
+		page.Count += s.Count
+	}
 	if len(page.Reminders) > limit {
 		page.Reminders = page.Reminders[:limit]
 		next, _ := page.Reminders[limit-1].Cursor.MarshalText() // it cannot fail
 		page.Next = string(next)
 	}
 	return page, nil
-}
-
-func (f *Fleet) page(ctx context.Context, selection query.Select) query.Page {
-	all := f.ask(ctx, query.Question{Select: &selection})
-	page := query.Page{Coverage: all.Coverage, Reminders: []query.Row{}}
-	for _, s := range all.shards {
-		page.Count, page.Reminders = page.Count+s.Count, append(page.Reminders, s.Rows...)
-	}
-	slices.SortFunc(page.Reminders, func(a, b query.Row) int { return a.Cursor.Compare(b.Cursor) })
-	page.Reminders = page.Reminders[:min(len(page.Reminders), selection.Limit)]
-	return page
 }
 
 // Show asks every shard for an id, since its key is not known.
@@ -70,7 +65,8 @@ func (f *Fleet) Show(ctx context.Context, id string, withPayload bool) (query.Fo
 
 // Actions returns the latest operations that reached the ledger.
 func (f *Fleet) Actions(ctx context.Context, limit int) (query.Actions, error) {
-	if limit = cmp.Or(limit, query.DefaultLimit); limit < 1 || limit > query.MaxLimit {
+	limit = cmp.Or(limit, query.DefaultLimit)
+	if limit < 1 || limit > query.MaxLimit {
 		return query.Actions{}, query.Invalid(fmt.Sprintf("limit: it is from 1 to %d", query.MaxLimit))
 	}
 	all := f.ask(ctx, query.Question{Actions: limit})

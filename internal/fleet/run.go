@@ -56,7 +56,8 @@ func (r *run) carryOut(ctx context.Context, members *spool) error {
 	}
 	size, largest := maxWave, maxWave
 	if request.Kind == query.KindReplay {
-		if size = firstWave; request.Rate > 0 {
+		size = firstWave
+		if request.Rate > 0 {
 			largest = int(min(max(request.Rate, 1), maxWave))
 		}
 	}
@@ -90,7 +91,8 @@ func cut(members []member, most int) []member {
 	size := 0
 	for i, m := range members {
 		// An id can be six times as long in JSON.
-		if size += 6*len(m.ID) + len(m.Event); i == most || i > 0 && size > waveBytes {
+		size += 6*len(m.ID) + len(m.Event)
+		if i == most || i > 0 && size > waveBytes {
 			return members[:i]
 		}
 	}
@@ -185,20 +187,15 @@ func (r *run) waitFor(what string) { r.update(func(op *query.Operation) { op.Cau
 // if too many of the calls are throttled. That is judged as they come, since a 429
 // holds the rest of the wave back.
 func (r *run) watch(ctx context.Context, ids map[int32][]string, more bool) error {
-	before, threshold := r.Operation, query.DefaultStopOn429
-	if r.Request.StopOn429 != nil {
-		threshold = *r.Request.StopOn429
-	}
+	before, threshold := r.Operation, r.Request.StopFraction()
 	moving := time.Now()
 	for pause := pollEvery; ; pause = slowerPoll(pause) {
 		all := r.fleet.ask(ctx, query.Question{Watch: ids})
 		var wave query.WaveCount
-		var heldBy429 int64
 		for _, s := range all.shards {
 			if w := s.Watched; w != nil {
-				heldBy429 += w.Behind429
 				wave = query.WaveCount{
-					Queued: wave.Queued + w.Queued, Held: wave.Held + w.Held,
+					Queued: wave.Queued + w.Queued, Held: wave.Held + w.Held, Behind429: wave.Behind429 + w.Behind429,
 					Delivered: wave.Delivered + w.Delivered, Throttled: wave.Throttled + w.Throttled, Failed: wave.Failed + w.Failed,
 				}
 			}
@@ -208,7 +205,7 @@ func (r *run) watch(ctx context.Context, ids map[int32][]string, more bool) erro
 				op.Delivered, op.Throttled, op.Failed = before.Delivered+wave.Delivered, before.Throttled+wave.Throttled, before.Failed+wave.Failed
 				op.Waiting = before.Waiting + wave.Queued + wave.Held
 			})
-			if heldBy429 < wave.Queued {
+			if wave.Behind429 < wave.Queued {
 				moving = time.Now()
 			}
 			calls := wave.Delivered + wave.Throttled + wave.Failed

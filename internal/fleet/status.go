@@ -43,7 +43,8 @@ func (f *Fleet) Status(ctx context.Context) query.Status {
 	}
 	for _, lane := range s.Lanes {
 		// A pause is a finding of its own, and would hide how the rest is moving.
-		if s.AtRisk += lane.AtRisk; lane.HeldBy != delivery.Paused.String() {
+		s.AtRisk += lane.AtRisk
+		if lane.HeldBy != delivery.Paused.String() {
 			s.Drain = query.Slower(s.Drain, lane.Drain)
 		}
 	}

@@ -10,29 +10,30 @@ import (
 
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/units"
 )
 
 const (
 	// oldBacklog is how long due reminders may wait before that is a finding.
 	oldBacklog = 5 * time.Minute
-	// maxSkew is how far two clocks may differ before that is one.
-	maxSkew = 5 * time.Second
+	// MaxSkew is how far clocks may differ before leases and deadlines suffer.
+	MaxSkew = 5 * time.Second
 )
 
 var verdicts = []string{query.Incomplete, query.Degraded, query.Attention}
 
 // judge lists what is wrong, worst first, and causes before their effects.
 func judge(s *query.Status, silent []string) {
-	j := findings{list: []query.Finding{}}
+	j := findings{}
 	j.fleet(s, silent)
 	j.lanes(s)
 	j.backlog(s)
-	slices.SortStableFunc(j.list, func(a, b query.Finding) int {
+	slices.SortStableFunc(j, func(a, b query.Finding) int {
 		return slices.Index(verdicts, a.Verdict) - slices.Index(verdicts, b.Verdict)
 	})
-	s.Findings, s.Verdict, s.Cause = j.list, query.Healthy, calm(s)
-	if len(j.list) > 0 {
-		s.Verdict, s.Cause = j.list[0].Verdict, j.list[0].Text
+	s.Findings, s.Verdict, s.Cause = j, query.Healthy, calm(s)
+	if len(j) > 0 {
+		s.Verdict, s.Cause = j[0].Verdict, j[0].Text
 	}
 }
 
@@ -50,17 +51,17 @@ func calm(s *query.Status) string {
 	}
 	switch {
 	case failing > 0:
-		return fmt.Sprintf("nothing waits for a person, but %d %s for a retry or a lookup", failing, plural(failing, "reminder waits", "reminders wait"))
+		return fmt.Sprintf("nothing waits for a person, but %d %s for a retry or a lookup", failing, units.Plural(failing, "reminder waits", "reminders wait"))
 	case due > query.LateAfter:
 		return fmt.Sprintf("nothing waits for a person, but reminders have been due for up to %s", due.Round(time.Second))
 	}
 	return "nothing is late, failing or waiting for a person"
 }
 
-type findings struct{ list []query.Finding }
+type findings []query.Finding
 
 func (j *findings) add(verdict string, filter *query.Filter, format string, args ...any) {
-	j.list = append(j.list, query.Finding{Verdict: verdict, Text: fmt.Sprintf(format, args...), Filter: filter})
+	*j = append(*j, query.Finding{Verdict: verdict, Text: fmt.Sprintf(format, args...), Filter: filter})
 }
 
 func (j *findings) fleet(s *query.Status, silent []string) {
@@ -77,7 +78,7 @@ func (j *findings) fleet(s *query.Status, silent []string) {
 		for _, notice := range p.Notices {
 			j.add(query.Attention, nil, "%s", notice)
 		}
-		if math.Abs(p.ClockOffset) > maxSkew.Seconds() {
+		if math.Abs(p.ClockOffset) > MaxSkew.Seconds() {
 			j.add(query.Attention, nil, "the clock of processor %s is %+.0f s off this one's; run duebell doctor", p.Instance, p.ClockOffset)
 		}
 	}
@@ -93,7 +94,7 @@ func (j *findings) fleet(s *query.Status, silent []string) {
 			}
 		}
 		if len(numbers) > 0 {
-			text := fmt.Sprintf("%s %s: %s", plural(len(numbers), "shard", "shards"), strings.Join(numbers, ", "), strings.ReplaceAll(phase, "_", " "))
+			text := fmt.Sprintf("%s %s: %s", units.Plural(len(numbers), "shard", "shards"), strings.Join(numbers, ", "), strings.ReplaceAll(phase, "_", " "))
 			j.add(worst, nil, "%s", strings.TrimSuffix(text+"; "+waiting, "; "))
 		}
 	}
@@ -116,11 +117,11 @@ func (j *findings) lanes(s *query.Status) {
 		if l.AtRisk > 0 {
 			scope := query.Scope{Destination: l.Destination, Region: l.Region}
 			j.add(query.Degraded, filterFor(scope, pendingStates, ""), "%d %s for %s at risk%s",
-				l.AtRisk, plural(l.AtRisk, "deadline", "deadlines"), scope, bracketed(l.HeldBy))
+				l.AtRisk, units.Plural(l.AtRisk, "deadline", "deadlines"), scope, units.Bracketed(l.HeldBy))
 		}
 	}
 	for _, p := range s.Pauses {
-		j.add(query.Attention, filterFor(p.Scope, nil, delivery.Paused.String()), "%s was paused by %s%s", p.Scope, p.Actor, bracketed(p.Note))
+		j.add(query.Attention, filterFor(p.Scope, nil, delivery.Paused.String()), "%s was paused by %s%s", p.Scope, p.Actor, units.Bracketed(p.Note))
 	}
 }
 
@@ -139,7 +140,7 @@ func (j *findings) backlog(s *query.Status) {
 	if g := oldest; g != nil && s.At.Sub(g.Oldest) > oldBacklog {
 		scope := query.Scope{Destination: g.Destination, Region: g.Region}
 		j.add(query.Degraded, filterFor(scope, []string{g.State}, g.Reason), "reminders for %s have been due for up to %s%s",
-			scope, s.At.Sub(g.Oldest).Round(time.Second), bracketed(g.Reason))
+			scope, s.At.Sub(g.Oldest).Round(time.Second), units.Bracketed(g.Reason))
 	}
 	for _, waiting := range []struct {
 		state     delivery.State
@@ -150,7 +151,7 @@ func (j *findings) backlog(s *query.Status) {
 		{delivery.Expired, "reminder has expired unsent", "reminders have expired unsent"},
 	} {
 		if n := counts[waiting.state.String()]; n > 0 {
-			j.add(query.Attention, &query.Filter{State: []string{waiting.state.String()}}, "%d %s", n, plural(n, waiting.one, waiting.many))
+			j.add(query.Attention, &query.Filter{State: []string{waiting.state.String()}}, "%d %s", n, units.Plural(n, waiting.one, waiting.many))
 		}
 	}
 }
@@ -163,18 +164,4 @@ func filterFor(scope query.Scope, states []string, reason string) *query.Filter 
 		return []string{value}
 	}
 	return &query.Filter{State: states, Reason: only(reason), Destination: only(scope.Destination), Region: only(scope.Region)}
-}
-
-func plural[N int | int64](n N, one, many string) string {
-	if n == 1 {
-		return one
-	}
-	return many
-}
-
-func bracketed(text string) string {
-	if text == "" {
-		return ""
-	}
-	return " (" + text + ")"
 }

@@ -41,6 +41,9 @@ type Filter struct {
 // TimeFields are the times that Since and Until can be on.
 var TimeFields = []string{"changed", "created", "not_before", "deadline"}
 
+// Reasons are those of the ledger and those of rejected records.
+var Reasons = append(delivery.ReasonNames(), contract.ReasonContractViolation, contract.ReasonTooLarge)
+
 // Invalid is an error in what was asked, as opposed to a failure to answer.
 type Invalid string
 
@@ -52,11 +55,10 @@ const maxFilterValues = 100
 
 // Check refuses a name that could match nothing, so that a typo never reads as zero.
 func (f Filter) Check() error {
-	reasons := append(delivery.ReasonNames(), contract.ReasonContractViolation, contract.ReasonTooLarge)
 	for _, field := range []struct {
 		name          string
 		values, known []string
-	}{{"state", f.State, delivery.StateNames()}, {"reason", f.Reason, reasons}, {"time_field", []string{cmp.Or(f.TimeField, TimeFields[0])}, TimeFields}} {
+	}{{"state", f.State, delivery.StateNames()}, {"reason", f.Reason, Reasons}, {"time_field", []string{cmp.Or(f.TimeField, TimeFields[0])}, TimeFields}} {
 		for _, value := range field.values {
 			if !slices.Contains(field.known, value) {
 				return invalid("%s: %.64q is not one of %s", field.name, value, strings.Join(field.known, ", "))

@@ -70,6 +70,9 @@ type Request struct {
 // DefaultStopOn429 is used if a replay does not say.
 const DefaultStopOn429 = 0.1
 
+// StopFraction is StopOn429 with its default.
+func (r Request) StopFraction() float64 { return *cmp.Or(r.StopOn429, new(DefaultStopOn429)) }
+
 // Bounds on what an operator writes, which each reminder's timeline keeps.
 const (
 	MaxActorBytes = 128

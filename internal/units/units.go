@@ -1,5 +1,5 @@
 // Package units reads the durations, rates and times that a person types in a
-// setting, a flag, a form or a URL.
+// setting, a flag, a form or a URL, and writes them back for reading.
 package units
 
 import (
