@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/internal/backup"
+	"github.com/duebell/duebell/internal/config"
 )
 
 func (a *app) backupCommand() *cobra.Command {
@@ -52,30 +54,21 @@ func (a *app) backup(ctx context.Context, path string, force bool) error {
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, err)
 	}
-	cfg, err := a.config()
-	if err != nil {
-		return err
-	}
-	client, err := cfg.Cluster.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	meter := &liveLine{screen: a.notes, at: time.Now()}
-	ledger, err := backup.Read(ctx, client, cfg, filepath.Dir(path), meter.show)
-	meter.clear()
-	if err != nil {
-		return fmt.Errorf("no backup was written: %w", err)
-	}
-	defer ledger.Close()
-	if err := ledger.WriteFile(path); err != nil {
-		return err
-	}
-	report := backupReport{path, cfg.Topics.Input, ledger.At(), ledger.Pin.Shards, ledger.Reminders()}
-	if a.json {
-		a.out.json(report)
-	} else {
-		a.out.line("Wrote %s: %s in %s, as of %s.", path, count(int(report.Reminders), "reminder"), count(int(report.Shards), "shard"), stamp(report.At))
-	}
-	return a.out.failed()
+	return a.withBroker(ctx, func(cfg *config.Config, client *kgo.Client) error {
+		meter := &liveLine{screen: a.notes, at: time.Now()}
+		ledger, err := backup.Read(ctx, client, cfg, filepath.Dir(path), meter.show)
+		meter.clear()
+		if err != nil {
+			return fmt.Errorf("no backup was written: %w", err)
+		}
+		defer ledger.Close()
+		if err := ledger.WriteFile(path); err != nil {
+			return err
+		}
+		report := backupReport{path, cfg.Topics.Input, ledger.At(), ledger.Pin.Shards, ledger.Reminders()}
+		a.print(report, func() {
+			a.out.line("Wrote %s: %s in %s, as of %s.", path, count(report.Reminders, "reminder"), count(report.Shards, "shard"), stamp(report.At))
+		})
+		return nil
+	})
 }

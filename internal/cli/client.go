@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -19,6 +18,8 @@ import (
 
 	"github.com/duebell/duebell/internal/api"
 	"github.com/duebell/duebell/internal/config"
+	"github.com/duebell/duebell/internal/fleet"
+	"github.com/duebell/duebell/internal/query"
 )
 
 const (
@@ -40,8 +41,14 @@ type client struct {
 	http   *http.Client
 }
 
-// withClient adapts a command that needs the API.
-func (a *app) withClient(do func(ctx context.Context, c *client, args []string) error) func(*cobra.Command, []string) error {
+// remote is a command's work through the API.
+type remote struct {
+	*app
+	api *client
+}
+
+// withRemote adapts a command that needs the API.
+func (a *app) withRemote(do func(ctx context.Context, r remote, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		cfg, err := a.apiConfig()
 		if err != nil {
@@ -52,8 +59,18 @@ func (a *app) withClient(do func(ctx context.Context, c *client, args []string) 
 			return err
 		}
 		defer c.http.CloseIdleConnections()
-		return cmp.Or(do(cmd.Context(), c, args), a.out.failed())
+		return cmp.Or(do(cmd.Context(), remote{a, c}, args), a.out.failed())
 	}
+}
+
+// report fetches an answer and prints it, through text unless JSON is wanted. It fails
+// if the answer lacks a shard. coverage is the one inside answer.
+func (r remote) report(ctx context.Context, path string, answer any, coverage *query.Coverage, text func()) error {
+	if err := r.api.get(ctx, path, answer); err != nil {
+		return err
+	}
+	r.print(answer, text)
+	return covered(*coverage)
 }
 
 // apiConfig returns nil for --server alone. It then takes nothing from a file that
@@ -70,10 +87,9 @@ func (a *app) apiConfig() (*config.Config, error) {
 }
 
 func (a *app) connect(ctx context.Context, cfg *config.Config) (*client, error) {
-	c, transport := &client{}, &http.Transport{}
-	c.http = &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	c := &client{http: fleet.NewClient(nil)}
 	if cfg != nil {
-		c.tokens, transport.TLSClientConfig = cfg.Tokens, cfg.PeerTLS()
+		c.tokens, c.http = cfg.Tokens, fleet.NewClient(cfg.PeerTLS())
 	}
 	if token := strings.TrimSpace(cmp.Or(a.token, os.Getenv(tokenVariable))); token != "" {
 		c.tokens = config.Tokens{Read: token, Operate: token}
@@ -81,7 +97,8 @@ func (a *app) connect(ctx context.Context, cfg *config.Config) (*client, error) 
 	if a.server == "" {
 		return c, c.find(ctx, cfg)
 	}
-	if c.base = strings.TrimRight(a.server, "/"); !strings.Contains(c.base, "://") {
+	c.base = strings.TrimRight(a.server, "/")
+	if !strings.Contains(c.base, "://") {
 		c.base = "http://" + c.base
 	}
 	if u, err := url.Parse(c.base); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.ContainsAny(c.base, "?#") {
@@ -101,32 +118,18 @@ func (c *client) get(ctx context.Context, path string, answer any) error {
 }
 
 func (c *client) post(ctx context.Context, path string, body, answer any) error {
-	encoded, err := json.Marshal(body)
-	if err != nil {
-		return err
-	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	return c.do(ctx, http.MethodPost, path, cmp.Or(c.tokens.Operate, c.tokens.Read), encoded, answer)
+	return c.do(ctx, http.MethodPost, path, cmp.Or(c.tokens.Operate, c.tokens.Read), body, answer)
 }
 
 // errNoAnswer marks a request that may or may not have been acted on.
 var errNoAnswer = errors.New("no answer")
 
-func (c *client) do(ctx context.Context, method, path, token string, body []byte, answer any) error {
-	req, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
+func (c *client) do(ctx context.Context, method, path, token string, body, answer any) error {
+	resp, err := fleet.Send(ctx, c.http, method, c.base+path, token, body)
 	if err != nil {
-		return err
-	}
-	if body != nil {
-		req.Header.Set("Content-Type", "application/json")
-	}
-	if token != "" {
-		req.Header.Set("Authorization", "Bearer "+token)
-	}
-	resp, err := c.http.Do(req)
-	if err != nil {
-		return c.unreachable(errors.Unwrap(err))
+		return c.unreachable(err)
 	}
 	defer resp.Body.Close()
 	text, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes))

@@ -14,7 +14,7 @@ import (
 )
 
 // demo is `duebell dev --demo`.
-func (a *app) demo(cmd *cobra.Command, log *slog.Logger) error {
+func (d *devRun) demo(cmd *cobra.Command, log *slog.Logger) error {
 	for _, name := range []string{"config", "dir", "broker-port", "http-port", "router-port", "receiver-port"} {
 		if cmd.Flags().Changed(name) {
 			return fmt.Errorf("--demo uses its own settings, folder and ports; leave out --%s", name)
@@ -32,41 +32,41 @@ func (a *app) demo(cmd *cobra.Command, log *slog.Logger) error {
 	}
 	defer stack.Close()
 
-	if !a.json {
-		a.out.spans(bold.of("Duebell demo"))
-		a.out.line("A broker, a processor, a retry router and a receiver are running in this process.")
-		a.out.line("Sample reminders go to the topic %q. Each result is read back from the", stack.Config.Topics.Input)
-		a.out.line("topics and from the receiver's own count.")
+	if !d.json {
+		d.out.spans(bold.of("Duebell demo"))
+		d.out.line("A broker, a processor, a retry router and a receiver are running in this process.")
+		d.out.line("Sample reminders go to the topic %q. Each result is read back from the", stack.Config.Topics.Input)
+		d.out.line("topics and from the receiver's own count.")
 	}
-	err = stack.Run(ctx, func(ctx context.Context) error { return stack.Demo(ctx, a.showFinding) })
+	err = stack.Run(ctx, func(ctx context.Context) error { return stack.Demo(ctx, d.showFinding) })
 	switch {
 	case ctx.Err() != nil:
 		return errors.New("the demo was interrupted")
 	case err != nil:
 		return err
-	case !a.json:
-		a.out.line("")
-		a.out.spans(green.of("Every reminder ended as it should"), plain.of(", in %.1f s.", time.Since(start).Seconds()))
-		a.out.line("Next: `duebell dev` leaves the same stack running, for reminders of your own.")
+	case !d.json:
+		d.out.line("")
+		d.out.spans(green.of("Every reminder ended as it should"), plain.of(", in %.1f s.", time.Since(start).Seconds()))
+		d.out.line("Next: `duebell dev` leaves the same stack running, for reminders of your own.")
 	}
-	return a.out.failed()
+	return d.out.failed()
 }
 
-func (a *app) showFinding(f dev.Finding) {
-	if a.json {
-		a.out.json(f)
+func (d *devRun) showFinding(f dev.Finding) {
+	if d.json {
+		d.out.json(f)
 		return
 	}
 	fact := func(label string, parts ...span) {
-		a.out.spans(append([]span{faint.of("    %-10s ", label)}, parts...)...)
+		d.out.spans(append([]span{faint.of("    %-10s ", label)}, parts...)...)
 	}
 	mark := green.of("✓ ")
 	if f.Fault != "" {
 		mark = red.of("✗ ")
 	}
-	a.out.line("")
-	a.out.spans(mark, bold.of("%s", f.Title), faint.of("  %s", f.ID))
-	a.out.line("    %s", f.Story)
+	d.out.line("")
+	d.out.spans(mark, bold.of("%s", f.Title), faint.of("  %s", f.ID))
+	d.out.line("    %s", f.Story)
 	for _, t := range f.Tickets {
 		if t.Returned.IsZero() {
 			fact("ticket", plain.of("still on %s", t.Topic))

@@ -12,39 +12,44 @@ import (
 	"github.com/duebell/duebell/internal/telemetry"
 )
 
+// devRun is one run of dev, with its flags.
+type devRun struct {
+	*app
+	opts     dev.Options
+	isDemo   bool
+	logLevel string
+}
+
 func (a *app) devCommand() *cobra.Command {
-	var (
-		opts     dev.Options
-		demo     bool
-		logLevel string
-	)
+	d := &devRun{app: a}
 	cmd := &cobra.Command{
 		Use:     "dev",
 		Short:   "Run everything in one process, on an embedded broker",
 		Long:    devHelp(),
 		Example: "  duebell dev --demo\n  duebell dev --http-port 8090",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			// The text format quotes what it is given, so it may bypass the screen.
-			if opts.Log, err = telemetry.NewLogger(cmd.ErrOrStderr(), "text", logLevel); err != nil {
+			log, err := telemetry.NewLogger(cmd.ErrOrStderr(), "text", d.logLevel)
+			if err != nil {
 				return err
 			}
-			if demo {
-				return a.demo(cmd, opts.Log)
+			if d.isDemo {
+				return d.demo(cmd, log)
 			}
-			opts.Config = a.configPath
-			return a.dev(cmd.Context(), opts)
+			d.opts.Log, d.opts.Config = log, a.configPath
+			return d.serve(cmd.Context())
 		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.BoolVar(&demo, "demo", false, "show six sample reminders on a throwaway stack, then end")
-	flags.StringVar(&opts.Dir, "dir", dev.DefaultDir, "keep the data in `FOLDER`")
-	flags.IntVar(&opts.BrokerPort, "broker-port", 9092, "the broker's `PORT`; 0 takes a free one")
-	flags.IntVar(&opts.HTTPPort, "http-port", 8080, "the processor's `PORT`; 0 takes a free one")
-	flags.IntVar(&opts.RouterPort, "router-port", 0, "the router's `PORT` (default: a free one)")
-	flags.IntVar(&opts.ReceiverPort, "receiver-port", 0, "the sample receiver's `PORT` (default: a free one)")
-	flags.StringVar(&logLevel, "log-level", "warn", "log to standard error from `LEVEL`: debug, info, warn or error")
+	flags.BoolVar(&d.isDemo, "demo", false, "show six sample reminders on a throwaway stack, then end")
+	flags.StringVar(&d.opts.Dir, "dir", dev.DefaultDir, "keep the data in `FOLDER`")
+	flags.IntVar(&d.opts.BrokerPort, "broker-port", 9092, "the broker's `PORT`; 0 takes a free one")
+	flags.IntVar(&d.opts.HTTPPort, "http-port", 8080, "the processor's `PORT`; 0 takes a free one")
+	flags.IntVar(&d.opts.RouterPort, "router-port", 0, "the router's `PORT` (default: a free one)")
+	flags.IntVar(&d.opts.ReceiverPort, "receiver-port", 0, "the sample receiver's `PORT` (default: a free one)")
+	flags.StringVar(&d.logLevel, "log-level", "warn", "log to standard error from `LEVEL`: debug, info, warn or error")
 	return cmd
 }
 
@@ -67,8 +72,8 @@ word of the id, as in flaky-1:
 	return b.String()
 }
 
-func (a *app) dev(ctx context.Context, opts dev.Options) error {
-	stack, err := dev.Open(ctx, opts)
+func (d *devRun) serve(ctx context.Context) error {
+	stack, err := dev.Open(ctx, d.opts)
 	if err != nil {
 		return err
 	}
@@ -76,7 +81,7 @@ func (a *app) dev(ctx context.Context, opts dev.Options) error {
 
 	// The feed begins first, so that it shows reminders that fell due while the
 	// stack was down.
-	feed, err := openFeed(ctx, stack.Config.Cluster, stack.Config.Topics, a.notes)
+	feed, err := openFeed(ctx, stack.Config.Cluster, stack.Config.Topics, d.notes)
 	if err != nil {
 		return err
 	}
@@ -85,51 +90,51 @@ func (a *app) dev(ctx context.Context, opts dev.Options) error {
 		return err
 	}
 	return stack.Run(ctx, func(ctx context.Context) error {
-		a.banner(stack, opts)
-		return feed.follow(ctx, a.showOutcomes(nil))
+		d.banner(stack)
+		return feed.follow(ctx, d.showOutcomes(nil))
 	})
 }
 
-func (a *app) banner(stack *dev.Stack, opts dev.Options) {
-	cfg, path := stack.Config, dev.ConfigPath(opts.Dir)
+func (d *devRun) banner(stack *dev.Stack) {
+	cfg, path := stack.Config, dev.ConfigPath(d.opts.Dir)
 	broker := cfg.Cluster.Brokers[0]
-	if a.json {
-		a.out.json(map[string]string{
+	if d.json {
+		d.out.json(map[string]string{
 			"broker": broker, "topic": cfg.Topics.Input, "config": path,
 			"processor": "http://" + cfg.Listen, "router": "http://" + cfg.RouterListen, "receiver": stack.ReceiverURL,
 		})
 		return
 	}
 	row := func(label, value, note string) {
-		a.out.spans(faint.of("  %-10s ", label), plain.of("%-30s ", value), faint.of("%s", note))
+		d.out.spans(faint.of("  %-10s ", label), plain.of("%-30s ", value), faint.of("%s", note))
 	}
-	a.out.spans(bold.of("Duebell is running."), plain.of(" Ctrl-C stops it."))
-	a.out.line("")
+	d.out.spans(bold.of("Duebell is running."), plain.of(" Ctrl-C stops it."))
+	d.out.line("")
 	row("Broker", broker, "topic "+cfg.Topics.Input)
 	row("Console", "http://"+cfg.Listen, "also /v1, /metrics, /readyz")
 	row("Receiver", stack.ReceiverURL, "`duebell dev --help` lists its tricks")
-	row("Data", opts.Dir, "kept across restarts")
+	row("Data", d.opts.Dir, "kept across restarts")
 
 	// A duebell.yaml in this folder would be found first, and may name a real cluster.
 	send := "duebell send"
 	if findConfig() != filepath.Clean(path) {
 		send += " --config " + quoted(path)
 	}
-	a.out.line("")
-	a.out.line("In another terminal, in this folder:")
-	a.out.line("")
-	if opts.Config == "" {
-		a.out.spans(plain.of("  %s --id hello-1                    ", send), faint.of("# delivered"))
-		a.out.spans(plain.of("  %s --id flaky-1                    ", send), faint.of("# 503, then retried"))
-		a.out.spans(plain.of("  %s --id later-1 --not-before +10s  ", send), faint.of("# waits"))
-		a.out.line(`  echo '{"id":"hello-2"}' | kcat -P -b %s -t %s`, broker, cfg.Topics.Input)
+	d.out.line("")
+	d.out.line("In another terminal, in this folder:")
+	d.out.line("")
+	if d.opts.Config == "" {
+		d.out.spans(plain.of("  %s --id hello-1                    ", send), faint.of("# delivered"))
+		d.out.spans(plain.of("  %s --id flaky-1                    ", send), faint.of("# 503, then retried"))
+		d.out.spans(plain.of("  %s --id later-1 --not-before +10s  ", send), faint.of("# waits"))
+		d.out.line(`  echo '{"id":"hello-2"}' | kcat -P -b %s -t %s`, broker, cfg.Topics.Input)
 	} else {
-		a.out.line("  %s FILE", send)
+		d.out.line("  %s FILE", send)
 	}
-	a.out.line("")
+	d.out.line("")
 	if cfg.SuccessTopic {
-		a.out.line("Outcomes:")
+		d.out.line("Outcomes:")
 	} else {
-		a.out.line("Outcomes (deliveries are shown only with success_topic: true):")
+		d.out.line("Outcomes (deliveries are shown only with success_topic: true):")
 	}
 }

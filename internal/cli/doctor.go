@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/duebell/duebell/internal/config"
+	"github.com/duebell/duebell/internal/fleet"
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/units"
 )
 
 // Levels of a finding. Only a problem changes the exit code.
@@ -21,8 +24,6 @@ const (
 )
 
 const (
-	// maxSkew is how far clocks may differ before leases and deadlines suffer.
-	maxSkew = 5 * time.Second
 	// A store needs minDiskFree to compact. Below lowDiskShare it is worth a word.
 	minDiskFree  = 512 << 20
 	lowDiskShare = 0.1
@@ -45,19 +46,17 @@ type checkup struct {
 }
 
 func (c *checkup) add(check, level, fix, format string, args ...any) {
-	if c.Findings = append(c.Findings, finding{check, level, fmt.Sprintf(format, args...), fix}); level == levelProblem {
+	c.Findings = append(c.Findings, finding{check, level, fmt.Sprintf(format, args...), fix})
+	if level == levelProblem {
 		c.Problems++
 	}
 }
 
 // passed records a check as ok, unless it has found something.
 func (c *checkup) passed(check, format string, args ...any) {
-	for _, f := range c.Findings {
-		if f.Check == check {
-			return
-		}
+	if !slices.ContainsFunc(c.Findings, func(f finding) bool { return f.Check == check }) {
+		c.add(check, levelOK, "", format, args...)
 	}
-	c.add(check, levelOK, "", format, args...)
 }
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -94,21 +93,21 @@ func (a *app) doctor(ctx context.Context) error {
 		c.broker(ctx, cfg)
 	}
 	if cfg != nil || a.server != "" {
-		if err := a.checkFleet(ctx, c, cfg); err != nil {
+		if err := c.fleet(ctx, a, cfg); err != nil {
 			return err
 		}
 	}
 	if ctx.Err() != nil {
 		return errInterrupted
 	}
-	a.printCheckup(c)
+	a.print(c, func() { c.print(a.out) })
 	if c.Problems > 0 && c.Complete() {
 		return exitError{exitUnhealthy, errReported}
 	}
 	return errors.Join(covered(c.Coverage), a.out.failed())
 }
 
-func (a *app) checkFleet(ctx context.Context, c *checkup, cfg *config.Config) error {
+func (c *checkup) fleet(ctx context.Context, a *app, cfg *config.Config) error {
 	var status query.Status
 	client, err := a.connect(ctx, cfg)
 	if exitCode(err) == exitUsage {
@@ -130,7 +129,8 @@ func (a *app) checkFleet(ctx context.Context, c *checkup, cfg *config.Config) er
 }
 
 func (c *checkup) processors(s query.Status) {
-	if c.Coverage = s.Coverage; !s.Complete() {
+	c.Coverage = s.Coverage
+	if !s.Complete() {
 		c.add("processors", levelProblem, "start or repair their processors; duebell status shows the progress", "shards %v did not answer: %s", s.Missing, s.Cause)
 	}
 	for _, p := range s.Processors {
@@ -155,16 +155,16 @@ func (c *checkup) clocks(processors []query.Processor, ahead time.Duration) {
 		if i == 0 || p.ClockOffset > fastest.ClockOffset {
 			fastest = p
 		}
-		if skew := ahead + seconds(p.ClockOffset); skew > maxSkew {
-			c.add("clocks", levelProblem, fix, "the clock of %s is %s ahead of this machine's", p.URL, brief(skew))
-		} else if skew < -maxSkew {
-			c.add("clocks", levelProblem, fix, "the clock of %s is %s behind this machine's", p.URL, brief(-skew))
+		if skew := ahead + seconds(p.ClockOffset); skew > fleet.MaxSkew {
+			c.add("clocks", levelProblem, fix, "the clock of %s is %s ahead of this machine's", p.URL, units.Brief(skew))
+		} else if skew < -fleet.MaxSkew {
+			c.add("clocks", levelProblem, fix, "the clock of %s is %s behind this machine's", p.URL, units.Brief(-skew))
 		}
 	}
-	if spread := seconds(fastest.ClockOffset - slowest.ClockOffset); spread > maxSkew {
-		c.add("clocks", levelProblem, fix, "the clock of %s is %s ahead of that of %s", fastest.URL, brief(spread), slowest.URL)
+	if spread := seconds(fastest.ClockOffset - slowest.ClockOffset); spread > fleet.MaxSkew {
+		c.add("clocks", levelProblem, fix, "the clock of %s is %s ahead of that of %s", fastest.URL, units.Brief(spread), slowest.URL)
 	}
-	c.passed("clocks", "the processors and this machine agree to within %s", brief(maxSkew))
+	c.passed("clocks", "the processors and this machine agree to within %s", units.Brief(fleet.MaxSkew))
 }
 
 func (c *checkup) disks(processors []query.Processor) {
@@ -182,17 +182,13 @@ func (c *checkup) disks(processors []query.Processor) {
 	c.passed("disk", "every processor has room")
 }
 
-func (a *app) printCheckup(c *checkup) {
-	if a.json {
-		a.out.json(c)
-		return
-	}
+func (c *checkup) print(out *screen) {
 	styles := map[string]style{levelOK: green, levelAdvice: yellow, levelProblem: red}
 	for _, f := range c.Findings {
-		a.out.spans(styles[f.Level].of("%-9s", f.Level), bold.of("%-13s", f.Check), plain.of("%s", oneLine.Replace(f.Text)))
+		out.spans(styles[f.Level].of("%-9s", f.Level), bold.of("%-13s", f.Check), plain.of("%s", oneLine.Replace(f.Text)))
 		if f.Fix != "" {
-			a.out.line("%22sfix: %s", "", f.Fix)
+			out.line("%22sfix: %s", "", f.Fix)
 		}
 	}
-	a.out.line("%s.", count(c.Problems, "problem"))
+	out.line("%s.", count(c.Problems, "problem"))
 }

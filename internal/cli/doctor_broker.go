@@ -17,12 +17,11 @@ import (
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/topics"
+	"github.com/duebell/duebell/internal/units"
 )
 
-const (
-	// minDeleteRetention lets a processor restart without rebuilding its store.
-	minDeleteRetention = time.Hour
-)
+// minDeleteRetention lets a processor restart without rebuilding its store.
+const minDeleteRetention = time.Hour
 
 // processorNeeds lists each topic with what a processor must be allowed on it.
 func processorNeeds(cfg *config.Config) map[string][]kadm.ACLOperation {
@@ -133,19 +132,19 @@ func (c *checkup) retention(cfg *config.Config, found map[string]topics.Topic) {
 	// A negative retention is for ever.
 	shorter := func(name string, than time.Duration) (string, bool) {
 		t, exists := found[name]
-		return brief(t.Retention), exists && t.Retention >= 0 && t.Retention < than
+		return units.Brief(t.Retention), exists && t.Retention >= 0 && t.Retention < than
 	}
 	raise := func(setting string, d time.Duration) string {
 		return fmt.Sprintf("set %s on it to at least %d", setting, d.Milliseconds())
 	}
 	for _, name := range []string{n.Input, n.Inbox()} {
 		if t, exists := found[name]; exists && (t.Retention < 0 || t.Retention > cfg.Retention) {
-			kept := brief(t.Retention)
+			kept := units.Brief(t.Retention)
 			if t.Retention < 0 {
 				kept = "ever"
 			}
 			c.add("retention", levelProblem, fmt.Sprintf("raise retention in the file, or set retention.ms on the topic to at most %d", cfg.Retention.Milliseconds()),
-				"%s keeps records for %s but ids are remembered for %s, so reading it again could send twice", name, kept, brief(cfg.Retention))
+				"%s keeps records for %s but ids are remembered for %s, so reading it again could send twice", name, kept, units.Brief(cfg.Retention))
 		}
 	}
 	for _, tier := range cfg.Tiers {
@@ -155,13 +154,13 @@ func (c *checkup) retention(cfg *config.Config, found map[string]topics.Topic) {
 	}
 	if kept, short := shorter(n.Error(), cfg.Retention); short {
 		c.add("retention", levelProblem, raise("retention.ms", cfg.Retention),
-			"%s keeps records for %s, so dead letters are forgotten sooner than delivered ids (%s)", n.Error(), kept, brief(cfg.Retention))
+			"%s keeps records for %s, so dead letters are forgotten sooner than delivered ids (%s)", n.Error(), kept, units.Brief(cfg.Retention))
 	}
 	if t, exists := found[n.Changelog()]; exists && t.DeleteRetention >= 0 && t.DeleteRetention < minDeleteRetention {
 		c.add("retention", levelProblem, raise("delete.retention.ms", minDeleteRetention),
-			"%s keeps tombstones for %s, so a processor that is away for longer rebuilds its whole store", n.Changelog(), brief(t.DeleteRetention))
+			"%s keeps tombstones for %s, so a processor that is away for longer rebuilds its whole store", n.Changelog(), units.Brief(t.DeleteRetention))
 	}
-	c.passed("retention", "the topics' retention fits retention: %s and the retry tiers", brief(cfg.Retention))
+	c.passed("retention", "the topics' retention fits retention: %s and the retry tiers", units.Brief(cfg.Retention))
 }
 
 func (c *checkup) storage(n topics.Names, found map[string]topics.Topic) {

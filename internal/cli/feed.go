@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +40,8 @@ func openFeed(ctx context.Context, cluster stream.Cluster, names topics.Names, n
 		return nil, err
 	}
 	f := &feed{client: client, names: names, notes: notes, following: map[string]int{}}
-	if f.topics, err = f.existing(ctx); err != nil {
+	f.topics, err = f.existing(ctx)
+	if err != nil {
 		client.Close()
 		return nil, err
 	}
@@ -48,11 +50,13 @@ func openFeed(ctx context.Context, cluster stream.Cluster, names topics.Names, n
 
 func (f *feed) close() { f.client.Close() }
 
+func findTopic(ctx context.Context, client *kgo.Client, topic string) error {
+	found, err := kadm.NewClient(client).ListTopics(ctx, topic)
+	return cmp.Or(err, found.Error())
+}
+
 func (f *feed) existing(ctx context.Context) ([]string, error) {
-	found, err := kadm.NewClient(f.client).ListTopics(ctx, f.names.Error())
-	if err == nil {
-		err = found.Error()
-	}
+	err := findTopic(ctx, f.client, f.names.Error())
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return nil, fmt.Errorf("topic %s does not exist; check the topic's name, or start a processor, which creates it", f.names.Error())
 	}
@@ -60,10 +64,7 @@ func (f *feed) existing(ctx context.Context) ([]string, error) {
 		return nil, fmt.Errorf("cannot read %s: %w", f.names.Error(), err)
 	}
 	// A user whose grants cover only the error topic can still read that one.
-	found, err = kadm.NewClient(f.client).ListTopics(ctx, f.names.Success())
-	if err == nil {
-		err = found.Error()
-	}
+	err = findTopic(ctx, f.client, f.names.Success())
 	switch {
 	case err == nil:
 		return []string{f.names.Error(), f.names.Success()}, nil
@@ -81,10 +82,7 @@ func (f *feed) begin(ctx context.Context, fromStart bool) error {
 
 func (f *feed) add(ctx context.Context, topics []string, fromStart bool) error {
 	ends, err := kadm.NewClient(f.client).ListCommittedOffsets(ctx, topics...)
-	if err == nil {
-		err = ends.Error()
-	}
-	if err != nil {
+	if err := cmp.Or(err, ends.Error()); err != nil {
 		return fmt.Errorf("finding the end of the outcome topics: %w", err)
 	}
 	for topic, partitions := range ends {
@@ -180,12 +178,14 @@ func (f *feed) history(ctx context.Context, show func(*kgo.Record) error) error 
 		for _, h := range heads {
 			if h.rec == nil {
 				var err error
-				if h.rec, err, _ = h.next(); err != nil {
+				h.rec, err, _ = h.next()
+				if err != nil {
 					return err
 				}
 			}
 		}
-		if heads = slices.DeleteFunc(heads, func(h *head) bool { return h.rec == nil }); len(heads) == 0 {
+		heads = slices.DeleteFunc(heads, func(h *head) bool { return h.rec == nil })
+		if len(heads) == 0 {
 			return nil
 		}
 		oldest := slices.MinFunc(heads, func(a, b *head) int { return a.rec.Timestamp.Compare(b.rec.Timestamp) })

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/units"
@@ -34,7 +33,7 @@ func addFilterFlags(cmd *cobra.Command, f *query.Filter) {
 	flags.Var(timeFlag{&f.Until}, "until", "only those changed before `TIME`")
 	flags.StringVar(&f.TimeField, "time-field", "", "apply --since and --until to this `FIELD`: "+strings.Join(query.TimeFields, ", "))
 	complete(cmd, "state", delivery.StateNames()...)
-	complete(cmd, "reason", append(delivery.ReasonNames(), contract.ReasonContractViolation, contract.ReasonTooLarge)...)
+	complete(cmd, "reason", query.Reasons...)
 	complete(cmd, "time-field", query.TimeFields...)
 }
 

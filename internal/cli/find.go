@@ -23,11 +23,13 @@ func (c *client) find(ctx context.Context, cfg *config.Config) error {
 	if canProve && c.tokens != (config.Tokens{}) {
 		probe = c.proven
 	}
-	var fromMembers, fromFile error
-	if c.base, fromMembers = firstToPass(ctx, members, probe); c.base != "" {
-		return nil
+	base, fromMembers := firstToPass(ctx, members, probe)
+	var fromFile error
+	if base == "" {
+		base, fromFile = firstToPass(ctx, []string{cfg.URL(cfg.Listen)}, c.alive)
 	}
-	if c.base, fromFile = firstToPass(ctx, []string{cfg.URL(cfg.Listen)}, c.alive); c.base != "" {
+	if base != "" {
+		c.base = base
 		return nil
 	}
 	if errors.Is(fromMembers, fleet.ErrUnproven) {
@@ -54,7 +56,8 @@ func membersOf(ctx context.Context, cfg *config.Config) (urls []string, canProve
 	// The offsets show the level during a rebalance too, and when no processor runs.
 	if level < wire.Level2 && len(members) > 0 {
 		var progress stream.Progress
-		if progress, err = stream.Committed(ctx, broker, cfg.Group, cfg.Topics.Input); err != nil {
+		progress, err = stream.Committed(ctx, broker, cfg.Group, cfg.Topics.Input)
+		if err != nil {
 			return nil, false, err
 		}
 		level = progress.Level

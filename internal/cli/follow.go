@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/duebell/duebell/internal/query"
@@ -21,23 +20,24 @@ const (
 
 // follow shows an operation's progress until it ends, and then its result. If ctx
 // ends first, it stops an operation that it owns and leaves any other running.
-func (a *app) follow(ctx context.Context, c *client, op query.Operation, owns bool) error {
-	path, meter := "/v1/operations/"+segment(op.ID), &liveLine{screen: a.notes}
+func (r remote) follow(ctx context.Context, op query.Operation, owns bool) error {
+	path, meter := "/v1/operations/"+segment(op.ID), &liveLine{screen: r.notes}
 	defer meter.clear()
 	for pause, missed := firstPoll, 0; op.State == query.Running; pause = min(2*pause, slowestPoll) {
 		if !stream.Sleep(ctx, pause) {
 			if !owns {
-				return fmt.Errorf("%s %s goes on; to stop it, run: %s", op.Request.Kind, op.ID, a.commandLine("operations", "stop", op.ID))
+				return fmt.Errorf("%s %s goes on; to stop it, run: %s", op.Request.Kind, op.ID, r.commandLine("operations", "stop", op.ID))
 			}
 			ctx = context.WithoutCancel(ctx)
-			if err := c.post(ctx, path+"/stop", query.Signature{Actor: a.who(), Note: "the command was interrupted"}, nil); err != nil {
-				return fmt.Errorf("could not stop it: %w\ntry again with: %s", err, a.commandLine("operations", "stop", op.ID))
+			if err := r.api.post(ctx, path+"/stop", query.Signature{Actor: r.who(), Note: "the command was interrupted"}, nil); err != nil {
+				return fmt.Errorf("could not stop it: %w\ntry again with: %s", err, r.commandLine("operations", "stop", op.ID))
 			}
 		}
 		var latest query.Operation
-		switch err := c.get(ctx, path, &latest); {
+		switch err := r.api.get(ctx, path, &latest); {
 		case err == nil:
-			if op, missed = latest, 0; op.State == query.Running && (op.Total > 1 || op.Cause != "") {
+			op, missed = latest, 0
+			if op.State == query.Running && (op.Total > 1 || op.Cause != "") {
 				meter.show(op.Request.Kind + " " + op.ID + ": " + joined("; ", progressOf(op), op.Cause))
 			}
 		case ctx.Err() != nil:
@@ -45,11 +45,11 @@ func (a *app) follow(ctx context.Context, c *client, op query.Operation, owns bo
 			missed++
 		default:
 			return fmt.Errorf("lost sight of %s %s at %s: %s\nit has stopped if its processor has; %s shows whether it runs, and %s what it did",
-				op.Request.Kind, op.ID, progressOf(op), err.Error(), a.commandLine("operations"), a.commandLine("actions"))
+				op.Request.Kind, op.ID, progressOf(op), err.Error(), r.commandLine("operations"), r.commandLine("actions"))
 		}
 	}
 	meter.clear()
-	return a.conclude(op)
+	return r.conclude(op)
 }
 
 var pastTense = map[string]string{
@@ -67,19 +67,19 @@ func progressOf(op query.Operation) string {
 	return text
 }
 
-func (a *app) conclude(op query.Operation) error {
+func (r remote) conclude(op query.Operation) error {
 	switch {
-	case a.json:
-		a.out.json(op)
+	case r.json:
+		r.out.json(op)
 	case op.Request.Input() == nil && op.State == query.Done:
-		a.out.line("Done: %s is %s.", op.Request.Scope, pastTense[op.Request.Kind])
+		r.out.line("Done: %s is %s.", op.Request.Scope, pastTense[op.Request.Kind])
 	case op.State == query.Done:
-		a.out.line("Done: %s.", progressOf(op))
+		r.out.line("Done: %s.", progressOf(op))
 	default:
-		a.out.line("Ended early: %s.", progressOf(op))
+		r.out.line("Ended early: %s.", progressOf(op))
 	}
-	if !a.json {
-		a.out.skipped("Skipped", op.Skipped)
+	if !r.json {
+		r.out.skipped("Skipped", op.Skipped)
 	}
 	switch {
 	case op.State == query.Stopped:
@@ -100,13 +100,11 @@ type liveLine struct {
 	at   time.Time
 }
 
-func (l *liveLine) redraws() bool { return isTerminal(l.w) && os.Getenv("TERM") != "dumb" }
-
 func (l *liveLine) show(text string) {
 	switch {
 	case text == l.last:
 		return
-	case l.redraws():
+	case canDraw(l.w):
 		// Wrapping is off meanwhile, since only the last row of a wrapped line is redrawn.
 		l.write("\r\x1b[K\x1b[?7l" + printable(text) + "\x1b[?7h")
 	case time.Since(l.at) < logProgressEvery:
@@ -118,7 +116,7 @@ func (l *liveLine) show(text string) {
 }
 
 func (l *liveLine) clear() {
-	if l.last != "" && l.redraws() {
+	if l.last != "" && canDraw(l.w) {
 		l.write("\r\x1b[K")
 	}
 	l.last = ""

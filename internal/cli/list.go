@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/units"
 )
 
 type listFlags struct {
@@ -32,7 +33,7 @@ With --json, each line is one page.
   duebell list --state scheduled --deadline-before +1h`,
 		Args: cobra.NoArgs,
 	}
-	cmd.RunE = a.withClient(func(ctx context.Context, c *client, _ []string) error { return a.list(ctx, cmd, c, f) })
+	cmd.RunE = a.withRemote(func(ctx context.Context, r remote, _ []string) error { return r.list(ctx, cmd, f) })
 	addFilterFlags(cmd, &f.filter)
 	cmd.Flags().IntVar(&f.limit, "limit", query.DefaultLimit, "print at most `N`")
 	cmd.Flags().StringVar(&f.cursor, "cursor", "", "go on from the `CURSOR` that an earlier list printed")
@@ -40,7 +41,7 @@ With --json, each line is one page.
 	return cmd
 }
 
-func (a *app) list(ctx context.Context, cmd *cobra.Command, c *client, f listFlags) error {
+func (r remote) list(ctx context.Context, cmd *cobra.Command, f listFlags) error {
 	if f.limit < 1 || f.all && cmd.Flags().Changed("limit") {
 		return usage("give either --all or a --limit of at least 1")
 	}
@@ -54,31 +55,33 @@ func (a *app) list(ctx context.Context, cmd *cobra.Command, c *client, f listFla
 		values.Set("limit", fmt.Sprint(size))
 		values.Set("cursor", f.cursor)
 		page = query.Page{}
-		if err := c.get(ctx, "/v1/reminders?"+values.Encode(), &page); err != nil {
+		if err := r.api.get(ctx, "/v1/reminders?"+values.Encode(), &page); err != nil {
 			return err
 		}
-		if shown, f.cursor = shown+len(page.Reminders), page.Next; a.json {
-			a.out.json(page)
+		shown, f.cursor = shown+len(page.Reminders), page.Next
+		if r.json {
+			r.out.json(page)
 		} else if shown > 0 {
-			for _, r := range page.Reminders {
-				t.add(r.ID, r.State, r.Reason, r.Destination, r.Region, r.Type, fmt.Sprint(r.Attempts), brief(time.Since(r.Since)), relative(r.Expires))
+			for _, row := range page.Reminders {
+				t.add(row.ID, row.State, row.Reason, row.Destination, row.Region, row.Type, fmt.Sprint(row.Attempts), units.Brief(time.Since(row.Since)), relative(row.Expires))
 			}
-			t.print(a.out)
+			t.print(r.out)
 		}
 		// A cursor from a page that lacks a shard would pass over that shard's rows.
-		if page.Next == "" || !page.Complete() || !f.all && shown >= f.limit || a.out.failed() != nil {
+		if page.Next == "" || !page.Complete() || !f.all && shown >= f.limit || r.out.failed() != nil {
 			break
 		}
 	}
 	switch {
-	case a.json:
+	case r.json:
 	case !page.Complete():
-		a.out.line("Shown: %d. The count is unknown, since shards %v did not answer.", shown, page.Missing)
+		r.out.line("Shown: %d. The count is unknown, since shards %v did not answer.", shown, page.Missing)
 	case page.Count == 0:
-		a.out.line("No reminder matches.")
+		r.out.line("No reminder matches.")
 	default:
-		if a.out.line("%d of %s.", shown, count(int(page.Count), "reminder")); page.Next != "" {
-			a.out.spans(faint.of("Next: %s", again(cmd, nil, "--cursor", quoted(page.Next))))
+		r.out.line("%d of %s.", shown, count(page.Count, "reminder"))
+		if page.Next != "" {
+			r.out.spans(faint.of("Next: %s", again(cmd, nil, "--cursor", quoted(page.Next))))
 		}
 	}
 	return covered(page.Coverage)

@@ -82,11 +82,11 @@ this acts at once; with filters it previews until --yes.
 func (a *app) cohortCommand(o *order, cmd *cobra.Command) *cobra.Command {
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error { return a.prepare(cmd, o, args) }
-	cmd.RunE = a.withClient(func(ctx context.Context, c *client, args []string) error {
+	cmd.RunE = a.withRemote(func(ctx context.Context, r remote, args []string) error {
 		if o.previews() {
-			return a.preview(ctx, c, o.Request, again(cmd, args, "--yes"))
+			return r.preview(ctx, o.Request, again(cmd, args, "--yes"))
 		}
-		return a.start(ctx, c, o)
+		return r.start(ctx, o)
 	})
 	addFilterFlags(cmd, &o.Filter)
 	cmd.Flags().Int64Var(&o.Limit, "limit", 0, "take only the oldest `N`")
@@ -106,7 +106,7 @@ func (a *app) scopeCommand(kind, short, long string) *cobra.Command {
   duebell %[1]s --destination sms --region eu`, kind),
 		Args:    cobra.NoArgs,
 		PreRunE: func(cmd *cobra.Command, _ []string) error { return a.prepare(cmd, o, nil) },
-		RunE:    a.withClient(func(ctx context.Context, c *client, _ []string) error { return a.start(ctx, c, o) }),
+		RunE:    a.withRemote(func(ctx context.Context, r remote, _ []string) error { return r.start(ctx, o) }),
 	}
 	cmd.Flags().StringVar(&o.Destination, "destination", "", "the destination's `NAME`")
 	cmd.Flags().StringVar(&o.Region, "region", "", "the region's `NAME`")
@@ -127,7 +127,8 @@ func (o *order) previews() bool { return !o.yes && (o.ID == "" || o.Kind == quer
 // prepare completes the request and checks it as if it were to be carried out, so
 // that the command which a preview prints will be taken.
 func (a *app) prepare(cmd *cobra.Command, o *order, args []string) error {
-	if o.Actor, o.Note = a.who(), a.note; len(args) > 0 {
+	o.Actor, o.Note = a.who(), a.note
+	if len(args) > 0 {
 		o.ID = args[0]
 	}
 	if cmd.Flags().Changed("limit") && o.Limit < 1 {
@@ -148,7 +149,7 @@ func (a *app) prepare(cmd *cobra.Command, o *order, args []string) error {
 		o.StopOn429 = &fraction
 	}
 	if err := o.Check(time.Now(), false); err != nil {
-		return usage("%w; see %s --help", err, cmd.CommandPath())
+		return misused(cmd, err)
 	}
 	return nil
 }
@@ -162,9 +163,9 @@ func osUser() string {
 	return cmp.Or(os.Getenv("USER"), fmt.Sprint("uid ", os.Getuid())) // a container may have no names
 }
 
-func (a *app) preview(ctx context.Context, c *client, request query.Request, next string) error {
+func (r remote) preview(ctx context.Context, request query.Request, next string) error {
 	var p query.Preview
-	if err := c.post(ctx, "/v1/previews", request, &p); err != nil {
+	if err := r.api.post(ctx, "/v1/previews", request, &p); err != nil {
 		return err
 	}
 	if request.ID != "" && p.Complete() && p.Matched+query.Total(p.Skipped) == 0 {
@@ -173,46 +174,46 @@ func (a *app) preview(ctx context.Context, c *client, request query.Request, nex
 	if !p.Complete() || p.Count == 0 {
 		next = ""
 	}
-	if a.json {
-		a.out.json(struct {
+	if r.json {
+		r.out.json(struct {
 			query.Preview
 			Command string `json:"command,omitempty"`
 		}{p, next})
 		return covered(p.Coverage)
 	}
-	a.out.spans(bold.of("Would %s %d of %s%s.", request.Kind, p.Count, atLeast(p.Coverage), count(int(p.Matched), "matching reminder")))
+	r.out.spans(bold.of("Would %s %d of %s%s.", request.Kind, p.Count, atLeast(p.Coverage), count(p.Matched, "matching reminder")))
 	if !p.OldestDeadline.IsZero() {
-		a.out.line("Oldest deadline: %s", stampAndRelative(p.OldestDeadline))
+		r.out.line("Oldest deadline: %s", stampAndRelative(p.OldestDeadline))
 	}
-	if a.out.skipped("Would skip", p.Skipped); next != "" {
-		a.out.line("Nothing has changed. To do it, run:")
-		a.out.line("  %s", next)
+	r.out.skipped("Would skip", p.Skipped)
+	if next != "" {
+		r.out.line("Nothing has changed. To do it, run:")
+		r.out.line("  %s", next)
 	}
 	return covered(p.Coverage)
 }
 
-func (a *app) start(ctx context.Context, c *client, o *order) error {
+func (r remote) start(ctx context.Context, o *order) error {
 	// Ctrl-C must not lose the answer, or an operation would run with nobody to stop it.
 	var op query.Operation
-	err := c.post(context.WithoutCancel(ctx), "/v1/operations", o.Request, &op)
-	if errors.Is(err, errNoAnswer) {
-		return fmt.Errorf("%w\nif the request got through, %s lists it", err, a.commandLine("operations"))
-	}
+	err := r.api.post(context.WithoutCancel(ctx), "/v1/operations", o.Request, &op)
 	switch {
+	case errors.Is(err, errNoAnswer):
+		return fmt.Errorf("%w\nif the request got through, %s lists it", err, r.commandLine("operations"))
 	case err != nil:
 		return err
 	case !o.detach || ctx.Err() != nil:
-		return a.follow(ctx, c, op, true)
-	case a.json:
-		a.out.json(op)
+		return r.follow(ctx, op, true)
+	case r.json:
+		r.out.json(op)
 	default:
 		if op.Total == 0 && op.Cause != "" {
-			a.out.line("Started %s %s, which is %s.", o.Kind, op.ID, op.Cause)
+			r.out.line("Started %s %s, which is %s.", o.Kind, op.ID, op.Cause)
 		} else {
-			a.out.line("Started %s %s on %s.", o.Kind, op.ID, count(int(op.Total), "reminder"))
+			r.out.line("Started %s %s on %s.", o.Kind, op.ID, count(op.Total, "reminder"))
 		}
-		a.out.line("  %s", a.commandLine("operations", "watch", op.ID))
-		a.out.line("  %s", a.commandLine("operations", "stop", op.ID))
+		r.out.line("  %s", r.commandLine("operations", "watch", op.ID))
+		r.out.line("  %s", r.commandLine("operations", "stop", op.ID))
 	}
 	return nil
 }

@@ -89,7 +89,8 @@ func TestStatusFoldsLongTables(t *testing.T) {
 func TestDoctorJudgesDisks(t *testing.T) {
 	for free, want := range map[uint64]string{1 << 20: levelProblem, 1 << 30: levelAdvice, 50 << 30: levelOK} {
 		var c checkup
-		if c.disks([]query.Processor{{DiskFree: free, DiskTotal: 100 << 30}}); len(c.Findings) != 1 || c.Findings[0].Level != want {
+		c.disks([]query.Processor{{DiskFree: free, DiskTotal: 100 << 30}})
+		if len(c.Findings) != 1 || c.Findings[0].Level != want {
 			t.Errorf("%d free: %+v", free, c.Findings)
 		}
 	}
@@ -99,7 +100,8 @@ func TestHelpAndCompletion(t *testing.T) {
 	var check func(*cobra.Command)
 	check = func(parent *cobra.Command) {
 		for _, cmd := range parent.Commands() {
-			if check(cmd); cmd.Example == "" {
+			check(cmd)
+			if cmd.Example == "" {
 				t.Errorf("%s has no example", cmd.CommandPath())
 			}
 		}

@@ -20,36 +20,36 @@ that took it; "duebell actions" is the lasting record.`,
   duebell operations watch e5c3a1f09b2k7q4d
   duebell operations stop e5c3a1f09b2k7q4d`,
 		Args: cobra.NoArgs,
-		RunE: a.withClient(a.listOperations),
+		RunE: a.withRemote(listOperations),
 	}
 	cmd.AddCommand(&cobra.Command{
 		Use:     "list",
 		Short:   "List running and recent operations",
 		Example: "  duebell operations list --json",
 		Args:    cobra.NoArgs,
-		RunE:    a.withClient(a.listOperations),
+		RunE:    a.withRemote(listOperations),
 	}, &cobra.Command{
 		Use:     "watch ID",
 		Short:   "Follow an operation to its end; Ctrl-C leaves it running",
 		Example: "  duebell operations watch e5c3a1f09b2k7q4d",
 		Args:    cobra.ExactArgs(1),
-		RunE: a.withClient(func(ctx context.Context, c *client, args []string) error {
+		RunE: a.withRemote(func(ctx context.Context, r remote, args []string) error {
 			var op query.Operation
-			if err := c.get(ctx, "/v1/operations/"+segment(args[0]), &op); err != nil {
+			if err := r.api.get(ctx, "/v1/operations/"+segment(args[0]), &op); err != nil {
 				return err
 			}
-			return a.follow(ctx, c, op, false)
+			return r.follow(ctx, op, false)
 		}),
 	}, &cobra.Command{
 		Use:     "stop ID",
 		Short:   "Stop an operation; the reminders that it has taken go on",
 		Example: `  duebell operations stop e5c3a1f09b2k7q4d --note "wrong region"`,
 		Args:    cobra.ExactArgs(1),
-		RunE: a.withClient(func(ctx context.Context, c *client, args []string) error {
+		RunE: a.withRemote(func(ctx context.Context, r remote, args []string) error {
 			var op query.Operation
-			err := c.post(ctx, "/v1/operations/"+segment(args[0])+"/stop", query.Signature{Actor: a.who(), Note: a.note}, &op)
+			err := r.api.post(ctx, "/v1/operations/"+segment(args[0])+"/stop", query.Signature{Actor: a.who(), Note: a.note}, &op)
 			if err == nil {
-				err = a.follow(ctx, c, op, false)
+				err = r.follow(ctx, op, false)
 			}
 			if exitCode(err) == exitUnhealthy { // which is what was asked for
 				a.notes.line("%v", err)
@@ -61,24 +61,19 @@ that took it; "duebell actions" is the lasting record.`,
 	return cmd
 }
 
-func (a *app) listOperations(ctx context.Context, c *client, _ []string) error {
+func listOperations(ctx context.Context, r remote, _ []string) error {
 	var found query.Operations
-	if err := c.get(ctx, "/v1/operations", &found); err != nil {
-		return err
-	}
-	switch {
-	case a.json:
-		a.out.json(found)
-	case len(found.Operations) > 0:
+	return r.report(ctx, "/v1/operations", &found, &found.Coverage, func() {
 		t := newTable("ID", "KIND", "STATE", "BY", "STARTED", "PROGRESS")
 		for _, op := range found.Operations {
 			t.add(op.ID, op.Request.Kind, op.State, op.Request.Actor, relative(op.Started), joined("; ", progressOf(op), op.Cause))
 		}
-		t.print(a.out)
-	case found.Complete():
-		a.out.line("No operation is running, and none has run since the processors started.")
-	}
-	return covered(found.Coverage)
+		if len(found.Operations) > 0 {
+			t.print(r.out)
+		} else if found.Complete() {
+			r.out.line("No operation is running, and none has run since the processors started.")
+		}
+	})
 }
 
 func (a *app) actionsCommand() *cobra.Command {
@@ -90,27 +85,22 @@ func (a *app) actionsCommand() *cobra.Command {
 		Example: `  duebell actions
   duebell actions --limit 500 --json`,
 		Args: cobra.NoArgs,
-		RunE: a.withClient(func(ctx context.Context, c *client, _ []string) error {
+		RunE: a.withRemote(func(ctx context.Context, r remote, _ []string) error {
 			var found query.Actions
-			if err := c.get(ctx, fmt.Sprint("/v1/actions?limit=", limit), &found); err != nil {
-				return err
-			}
-			switch {
-			case a.json:
-				a.out.json(found)
-			case len(found.Actions) > 0:
-				a.printActions(found.Actions, limit)
-			case found.Complete():
-				a.out.line("No operator has acted yet.")
-			}
-			return covered(found.Coverage)
+			return r.report(ctx, fmt.Sprint("/v1/actions?limit=", limit), &found, &found.Coverage, func() {
+				if len(found.Actions) > 0 {
+					printActions(a.out, found.Actions, limit)
+				} else if found.Complete() {
+					a.out.line("No operator has acted yet.")
+				}
+			})
 		}),
 	}
 	cmd.Flags().IntVar(&limit, "limit", query.DefaultLimit, "print the latest `N`")
 	return cmd
 }
 
-func (a *app) printActions(actions []query.Action, limit int) {
+func printActions(out *screen, actions []query.Action, limit int) {
 	t := newTable("WHEN", "WHO", "DID", "TO", "APPLIED", "SKIPPED", "WHY")
 	for _, action := range actions {
 		to, applied, skipped := action.String(), "", ""
@@ -125,7 +115,8 @@ func (a *app) printActions(actions []query.Action, limit int) {
 		}
 		t.add(stamp(action.At), action.Actor, joined(" as ", action.Kind, action.As), to, applied, skipped, action.Note)
 	}
-	if t.print(a.out); len(actions) == limit {
-		a.out.spans(faint.of("These are the latest %d; raise --limit for more.", limit))
+	t.print(out)
+	if len(actions) == limit {
+		out.spans(faint.of("These are the latest %d; raise --limit for more.", limit))
 	}
 }

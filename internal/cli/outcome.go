@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/units"
 )
 
 var outcomeStyles = map[string]style{
@@ -69,8 +69,5 @@ func (o outcome) explain() string {
 	if o.Duplicate {
 		facts = append(facts, "answer to a repeat")
 	}
-	if facts = slices.DeleteFunc(facts, func(s string) bool { return s == "" }); len(facts) > 0 {
-		text += " (" + strings.Join(facts, ", ") + ")"
-	}
-	return text
+	return text + units.Bracketed(joined(", ", facts...))
 }

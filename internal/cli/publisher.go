@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -47,20 +46,22 @@ type problem struct {
 	Error string `json:"error"`
 }
 
-// publisher writes the good rows to the input topic, and accounts
-// for each one.
-type publisher struct {
-	cfg     *config.Config
-	client  *kgo.Client
-	notes   *screen
-	pending sync.WaitGroup
-
+// account records what became of each row, in a send and in a dry run.
+type account struct {
+	notes  *screen
 	mu     sync.Mutex
 	report sendReport
 }
 
-// newPublisher connects. The caller must call finish.
-func newPublisher(ctx context.Context, cfg *config.Config, notes *screen) (*publisher, error) {
+// publisher writes the good rows to the input topic.
+type publisher struct {
+	*account
+	client  *kgo.Client
+	pending sync.WaitGroup
+}
+
+// newPublisher connects. The caller must call publishAll.
+func newPublisher(ctx context.Context, cfg *config.Config, to *account) (*publisher, error) {
 	batchBytes := max(sendBatchBytes, cfg.MaxEventBytes+4*contract.MaxHeaderBytes)
 	client, err := cfg.Cluster.Connect(ctx,
 		// With no hasher given, keys are placed as the Java client places them.
@@ -74,23 +75,22 @@ func newPublisher(ctx context.Context, cfg *config.Config, notes *screen) (*publ
 		return nil, err
 	}
 	topic := cfg.Topics.Input
-	found, err := kadm.NewClient(client).ListTopics(ctx, topic)
-	if err == nil {
-		err = found.Error()
-	}
-	if err != nil {
+	if err := findTopic(ctx, client, topic); err != nil {
 		client.Close()
 		if errors.Is(err, kerr.UnknownTopicOrPartition) {
 			return nil, fmt.Errorf("topic %s does not exist; start a processor, which creates it, or correct topic in %s", topic, cfg.Path)
 		}
 		return nil, fmt.Errorf("cannot write to %s: %w", topic, err)
 	}
-	return &publisher{cfg: cfg, client: client, notes: notes, report: sendReport{Topic: topic, Problems: []problem{}}}, nil
+	return &publisher{account: to, client: client}, nil
 }
 
 // publishAll returns why it stopped before the last row, or nil. It stops once
 // the broker has failed a row, since each further one could wait out sendTimeout.
+// Either way it waits for the broker's answer to every row, and disconnects.
 func (p *publisher) publishAll(ctx context.Context, rows iter.Seq2[checkedRow, error]) error {
+	defer p.client.Close()
+	defer p.pending.Wait()
 	for row, err := range rows {
 		if err != nil {
 			return err
@@ -112,46 +112,39 @@ func (p *publisher) publish(ctx context.Context, row checkedRow) {
 		return
 	}
 	p.pending.Add(1)
-	p.client.Produce(ctx, stream.RecordOf(p.cfg.Topics.Input, 0, row.message), func(_ *kgo.Record, err error) {
+	p.client.Produce(ctx, stream.RecordOf(p.report.Topic, 0, row.message), func(_ *kgo.Record, err error) {
 		defer p.pending.Done()
 		p.noteAnswer(row.Line, err)
 	})
 }
 
-func (p *publisher) noteBad(line int, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.report.Bad++
-	p.noteProblem(problem{line, err.Error()}, true)
+func (a *account) noteBad(line int, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.report.Bad++
+	a.noteProblem(problem{line, err.Error()}, true)
 }
 
-func (p *publisher) noteAnswer(line int, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (a *account) noteAnswer(line int, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	if err == nil {
-		p.report.Sent++
+		a.report.Sent++
 		return
 	}
-	p.report.Unsent++
-	p.noteProblem(problem{line, "not confirmed by the broker: " + err.Error()}, p.report.Unsent <= maxUnsentLines)
+	a.report.Unsent++
+	a.noteProblem(problem{line, "not confirmed by the broker: " + err.Error()}, a.report.Unsent <= maxUnsentLines)
 }
 
-func (p *publisher) noteProblem(pr problem, show bool) {
-	if len(p.report.Problems) < maxProblems {
-		p.report.Problems = append(p.report.Problems, pr)
+func (a *account) noteProblem(pr problem, show bool) {
+	if len(a.report.Problems) < maxProblems {
+		a.report.Problems = append(a.report.Problems, pr)
 	}
 	switch {
 	case !show:
 	case pr.Line == 0:
-		p.notes.line("duebell: %s", pr.Error)
+		a.notes.line("duebell: %s", pr.Error)
 	default:
-		p.notes.line("line %d: %s", pr.Line, pr.Error)
+		a.notes.line("line %d: %s", pr.Line, pr.Error)
 	}
-}
-
-// finish waits for the broker's answer to every row, and disconnects.
-func (p *publisher) finish() sendReport {
-	p.pending.Wait()
-	p.client.Close()
-	return p.report
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -8,19 +9,24 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/internal/backup"
+	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/query"
 )
 
-type restoreFlags struct {
+// restoreRun is one run of restore, with its flags.
+type restoreRun struct {
+	*app
 	onUnknown         string
 	stoppedAt         time.Time
 	allowMissing, yes bool
+	choice            backup.Choice
 }
 
 func (a *app) restoreCommand() *cobra.Command {
-	var f restoreFlags
+	f := &restoreRun{app: a}
 	cmd := &cobra.Command{
 		Use:   "restore SOURCE...",
 		Short: "Load a copy of the ledger after the changelog was lost",
@@ -38,9 +44,7 @@ settle. Events since the copy are read again if the input topic still has them.
   duebell restore ledger.gz disk-0/ disk-1/ --stopped-at 2027-03-01T09:20:00Z --yes
   duebell restore ledger.gz --on-unknown resend --yes`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.restore(cmd.Context(), args, f, again(cmd, args, "--yes"))
-		},
+		RunE: f.run,
 	}
 	cmd.Flags().StringVar(&f.onUnknown, "on-unknown", "review", "`WHAT` to do with reminders that may have been sent since the copy: review or resend")
 	cmd.Flags().Var(timeFlag{&f.stoppedAt}, "stopped-at", "a `TIME` after which no processor made a call, so that what fell due later needs no review (default: now)")
@@ -67,52 +71,37 @@ type restoreReport struct {
 	Command       string    `json:"command,omitempty"`
 }
 
-func (f *restoreFlags) choice(actor string) (backup.Choice, error) {
-	now := time.Now()
-	if f.stoppedAt.IsZero() {
-		f.stoppedAt = now
-	}
+func (f *restoreRun) run(cmd *cobra.Command, sources []string) error {
+	ctx, next, now := cmd.Context(), again(cmd, sources, "--yes"), time.Now()
+	f.choice = backup.Choice{Resend: f.onUnknown == "resend", StoppedAt: cmp.Or(f.stoppedAt, now), Actor: f.who()}
 	switch {
 	case f.onUnknown != "review" && f.onUnknown != "resend":
-		return backup.Choice{}, usage("--on-unknown %q: use review or resend", f.onUnknown)
+		return usage("--on-unknown %q: use review or resend", f.onUnknown)
 	case f.stoppedAt.After(now):
-		return backup.Choice{}, usage("--stopped-at is in the future; leave it out to mean now")
+		return usage("--stopped-at is in the future; leave it out to mean now")
 	}
-	if err := (query.Signature{Actor: actor}).Check(false); err != nil {
-		return backup.Choice{}, usage("%w", err)
+	if err := (query.Signature{Actor: f.choice.Actor}).Check(false); err != nil {
+		return usage("%w", err)
 	}
-	return backup.Choice{Resend: f.onUnknown == "resend", StoppedAt: f.stoppedAt, Actor: actor}, nil
+	return f.withBroker(ctx, func(cfg *config.Config, client *kgo.Client) error { return f.restore(ctx, cfg, client, sources, next) })
 }
 
-func (a *app) restore(ctx context.Context, sources []string, f restoreFlags, next string) error {
-	choice, err := f.choice(a.who())
-	if err != nil {
-		return err
-	}
-	cfg, err := a.config()
-	if err != nil {
-		return err
-	}
-	client, err := cfg.Cluster.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
+func (f *restoreRun) restore(ctx context.Context, cfg *config.Config, client *kgo.Client, sources []string, next string) error {
 	ledger, err := backup.Open(sources)
 	if err != nil {
 		return err
 	}
 	defer ledger.Close()
 	for _, why := range ledger.Unusable {
-		a.notes.line("duebell: %s", why)
+		f.notes.line("duebell: %s", why)
 	}
 	if missing := ledger.Missing(); len(missing) > 0 && !f.allowMissing {
 		return fmt.Errorf("no source has shards %v; add the other processors' state directories or a backup, or go on without them with --allow-missing-shards", missing)
 	}
-	if choice.StoppedAt.Before(ledger.At()) {
+	if f.choice.StoppedAt.Before(ledger.At()) {
 		return usage("--stopped-at is before the copy was made, at %s; give that time or a later one", stamp(ledger.At()))
 	}
-	plan, err := backup.Prepare(ctx, client, cfg, ledger, choice)
+	plan, err := backup.Prepare(ctx, client, cfg, ledger, f.choice)
 	if err != nil {
 		return err
 	}
@@ -124,7 +113,7 @@ func (a *app) restore(ctx context.Context, sources []string, f restoreFlags, nex
 	if f.yes {
 		warnings, err := plan.Run(ctx)
 		for _, warning := range warnings {
-			a.notes.line("duebell: %s", warning)
+			f.notes.line("duebell: %s", warning)
 		}
 		if err != nil {
 			return err
@@ -132,60 +121,56 @@ func (a *app) restore(ctx context.Context, sources []string, f restoreFlags, nex
 	} else {
 		report.Command = next
 	}
-	if a.json {
-		a.out.json(report)
-	} else {
-		a.printRestore(report, ledger, choice)
-	}
-	return a.out.failed()
+	f.print(report, func() { f.printRestore(report, ledger) })
+	return nil
 }
 
-func (a *app) printRestore(r restoreReport, ledger *backup.Copy, choice backup.Choice) {
+func (f *restoreRun) printRestore(r restoreReport, ledger *backup.Copy) {
 	verb, fate := "Would restore", "go to review"
 	if r.Restored {
 		verb = "Restored"
 	}
-	if choice.Resend {
+	if f.choice.Resend {
 		fate = "are sent, perhaps for a second time"
 	}
-	a.out.spans(bold.of("%s %s of topic %s, %d of them unfinished.", verb, count(int(r.Reminders), "reminder"), r.Topic, r.Unfinished))
-	a.out.line("")
-	a.printSources(ledger)
-	a.out.line("")
-	a.out.line("May have been sent since the copy, and so %s:", fate)
-	a.out.line("  %s of the copy, due by %s", count(int(r.InDoubt), "reminder"), stamp(choice.StoppedAt))
+	f.out.spans(bold.of("%s %s of topic %s, %d of them unfinished.", verb, count(r.Reminders, "reminder"), r.Topic, r.Unfinished))
+	f.out.line("")
+	f.printSources(ledger)
+	f.out.line("")
+	f.out.line("May have been sent since the copy, and so %s:", fate)
+	f.out.line("  %s of the copy, due by %s", count(r.InDoubt, "reminder"), stamp(f.choice.StoppedAt))
 	if r.Reread > 0 {
-		a.out.line("  whatever was due by then in up to %s of the input", count(int(r.Reread), "record"))
+		f.out.line("  whatever was due by then in up to %s of the input", count(r.Reread, "record"))
 	}
-	a.out.line("May be missed or repeated:")
+	f.out.line("May be missed or repeated:")
 	if r.InputSurvives {
-		a.out.line("  The input has survived, so events since the copy are read again (up to %s), and their outcomes may repeat.", count(int(r.Unread), "record"))
+		f.out.line("  The input has survived, so events since the copy are read again (up to %s), and their outcomes may repeat.", count(r.Unread, "record"))
 	} else {
-		a.out.line("  The input is gone. Reminders, cancels and reschedules that came after the copy are lost, so a cancelled reminder")
-		a.out.line("  may be sent. Have producers send them again, knowing that a reminder delivered since then is not remembered.")
+		f.out.line("  The input is gone. Reminders, cancels and reschedules that came after the copy are lost, so a cancelled reminder")
+		f.out.line("  may be sent. Have producers send them again, knowing that a reminder delivered since then is not remembered.")
 	}
 	if r.Deleted > 0 {
-		a.out.line("  Its retention has deleted up to %s since the copy, which are lost.", count(int(r.Deleted), "record"))
+		f.out.line("  Its retention has deleted up to %s since the copy, which are lost.", count(r.Deleted, "record"))
 	}
-	a.out.line("  What operators did since the copy is lost unless the inbox has survived. Check pauses, cancels and reviews.")
+	f.out.line("  What operators did since the copy is lost unless the inbox has survived. Check pauses, cancels and reviews.")
 	if len(r.Missing) > 0 {
-		a.out.line("  Shards %v start empty, and know only what the input still has.", r.Missing)
+		f.out.line("  Shards %v start empty, and know only what the input still has.", r.Missing)
 	}
-	a.out.line("")
+	f.out.line("")
 	switch {
 	case !r.Restored:
-		a.out.line("Nothing has changed. To do it, run:")
-		a.out.line("  %s", r.Command)
-	case choice.Resend:
-		a.out.line("Start the processors.")
+		f.out.line("Nothing has changed. To do it, run:")
+		f.out.line("  %s", r.Command)
+	case f.choice.Resend:
+		f.out.line("Start the processors.")
 	default:
-		a.out.line("Start the processors, and then see: %s", a.commandLine("list", "--state", "review", "--reason", "imported"))
+		f.out.line("Start the processors, and then see: %s", f.commandLine("list", "--state", "review", "--reason", "imported"))
 	}
 }
 
 // printSources has a row for the shards of each source and age, so that one which is
 // older than the rest stands out.
-func (a *app) printSources(ledger *backup.Copy) {
+func (f *restoreRun) printSources(ledger *backup.Copy) {
 	type age struct{ source, at string }
 	var (
 		ages    []age
@@ -204,8 +189,8 @@ func (a *app) printSources(ledger *backup.Copy) {
 	for _, row := range ages {
 		t.add(row.source, row.at, joined(",", numbers[row]...))
 	}
-	t.print(a.out)
+	t.print(f.out)
 	if disks {
-		a.out.spans(yellow.of("A state_dir keeps old copies of shards that moved to another processor. Give that of every processor."))
+		f.out.spans(yellow.of("A state_dir keeps old copies of shards that moved to another processor. Give that of every processor."))
 	}
 }

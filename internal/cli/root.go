@@ -22,6 +22,15 @@ type app struct {
 	out, notes    *screen
 }
 
+// print writes v under --json, and otherwise calls text.
+func (a *app) print(v any, text func()) {
+	if a.json {
+		a.out.json(v)
+	} else {
+		text()
+	}
+}
+
 // errReported fails a command that has already said why.
 var errReported = errors.New("already reported")
 
@@ -72,9 +81,7 @@ Without --config, commands use ./duebell.yaml, or else the settings of a
 		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	root.SetVersionTemplate("duebell {{.Version}}\n")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return usage("%w; see %s --help", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(misused)
 	root.PersistentFlags().StringVar(&a.configPath, "config", "", "read the settings from `FILE`")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, one value per line")
 	root.PersistentFlags().StringVar(&a.server, "server", "", "ask the processor at `URL` (default: any that the settings lead to)")
@@ -94,6 +101,10 @@ Without --config, commands use ./duebell.yaml, or else the settings of a
 	return root
 }
 
+func misused(cmd *cobra.Command, err error) error {
+	return usage("%w; see %s --help", err, cmd.CommandPath())
+}
+
 // checkingArgs makes wrong arguments a usage error, and adds a further check.
 func checkingArgs(cmd *cobra.Command, further cobra.PositionalArgs) *cobra.Command {
 	for _, sub := range cmd.Commands() {
@@ -103,7 +114,7 @@ func checkingArgs(cmd *cobra.Command, further cobra.PositionalArgs) *cobra.Comma
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if own != nil {
 			if err := own(cmd, args); err != nil {
-				return usage("%w; see %s --help", err, cmd.CommandPath())
+				return misused(cmd, err)
 			}
 		}
 		return further(cmd, args)

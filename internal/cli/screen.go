@@ -11,6 +11,8 @@ import (
 	"unicode/utf16"
 
 	"golang.org/x/term"
+
+	"github.com/duebell/duebell/internal/units"
 )
 
 // screen is the only way that commands print. Whatever it is given passes
@@ -24,8 +26,10 @@ type screen struct {
 }
 
 func newScreen(w io.Writer) *screen {
-	return &screen{w: w, colour: isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return &screen{w: w, colour: canDraw(w) && os.Getenv("NO_COLOR") == ""}
 }
+
+func canDraw(w io.Writer) bool { return isTerminal(w) && os.Getenv("TERM") != "dumb" }
 
 func isTerminal(stream any) bool {
 	f, ok := stream.(*os.File)
@@ -118,9 +122,6 @@ func printable(text string) string {
 }
 
 // count spells a number with its noun: "1 event", "2 events".
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+func count[N int | int32 | int64](n N, noun string) string {
+	return fmt.Sprint(n, " ", units.Plural(n, noun, noun+"s"))
 }

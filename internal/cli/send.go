@@ -1,11 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"strings"
 	"time"
@@ -17,7 +17,9 @@ import (
 	"github.com/duebell/duebell/internal/eventfile"
 )
 
-type sendFlags struct {
+// sendRun is one run of send, with its flags.
+type sendRun struct {
+	*app
 	key      string
 	headers  []string
 	encoding string
@@ -26,7 +28,7 @@ type sendFlags struct {
 }
 
 func (a *app) sendCommand() *cobra.Command {
-	var f sendFlags
+	f := &sendRun{app: a}
 	cmd := &cobra.Command{
 		Use:   "send [FILE]",
 		Short: "Publish one event, or a file of them",
@@ -46,7 +48,7 @@ Sending a file again is safe: a repeated id is ignored.`,
   duebell send --dry-run reminders.csv
   duebell send --as delivered --key-is-id already-sent.csv`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return a.send(cmd, args, f) },
+		RunE: f.send,
 	}
 	cmd.Flags().SortFlags = false
 	addEventFlags(cmd)
@@ -58,7 +60,7 @@ Sending a file again is safe: a repeated id is ignored.`,
 	return cmd
 }
 
-func (a *app) send(cmd *cobra.Command, args []string, f sendFlags) error {
+func (f *sendRun) send(cmd *cobra.Command, args []string) error {
 	ctx := cmd.Context()
 	envelope, err := f.envelope(cmd)
 	if err != nil {
@@ -74,22 +76,25 @@ func (a *app) send(cmd *cobra.Command, args []string, f sendFlags) error {
 	if event != nil && len(args) > 0 {
 		return errors.New("give either a FILE or an event's flags, not both")
 	}
-	if event == nil && len(args) == 0 && isTerminal(a.stdin) {
+	if event == nil && len(args) == 0 && isTerminal(f.stdin) {
 		return errors.New("nothing to send; give a FILE, pipe events in, or describe one, as in: duebell send --id hello")
 	}
-	cfg, err := a.config()
+	cfg, err := f.config()
 	if err != nil {
 		return err
 	}
 
 	rows := func(yield func(eventfile.Row, error) bool) { yield(eventfile.Row{Value: event}, nil) }
-	meter := &progress{notes: a.notes}
+	meter := &progress{notes: f.notes}
 	if event == nil {
-		options, err := f.fileOptions(cmd, cfg)
-		if err != nil {
-			return err
+		options := eventfile.Options{MaxBytes: cfg.MaxEventBytes}
+		if cmd.Flags().Changed("encoding") {
+			options.Encoding, err = eventfile.EncodingNamed(f.encoding)
+			if err != nil {
+				return fmt.Errorf("--encoding: %w", err)
+			}
 		}
-		input := a.stdin
+		input := f.stdin
 		if len(args) > 0 && args[0] != "-" {
 			file, err := os.Open(args[0])
 			if err != nil {
@@ -99,31 +104,30 @@ func (a *app) send(cmd *cobra.Command, args []string, f sendFlags) error {
 			input = file
 		}
 		// A bar would be drawn over what is typed, or over a dry run's events.
-		if isTerminal(a.notes.w) && os.Getenv("TERM") != "dumb" && !isTerminal(input) && (!f.dryRun || !isTerminal(a.out.w)) {
-			meter = newProgress(a.notes, sizeOf(input))
+		if canDraw(f.notes.w) && !isTerminal(input) && (!f.dryRun || !isTerminal(f.out.w)) {
+			meter = newProgress(f.notes, sizeOf(input))
 		}
 		rows = eventfile.Rows(io.TeeReader(interruptible(ctx, input), meter), options)
 	}
 	c := checker{parser: cfg.Parser, envelope: envelope, history: f.history, notes: meter.notes}
+	tally := &account{notes: meter.notes, report: sendReport{Topic: cfg.Topics.Input, Problems: []problem{}}}
+	var stopped error
 	if f.dryRun {
-		return a.dryRun(cfg, c, rows, meter)
-	}
-	return a.sendRows(ctx, cfg, c, rows, meter)
-}
-
-func (f sendFlags) fileOptions(cmd *cobra.Command, cfg *config.Config) (o eventfile.Options, err error) {
-	o.MaxBytes = cfg.MaxEventBytes
-	if cmd.Flags().Changed("encoding") {
-		if o.Encoding, err = eventfile.EncodingNamed(f.encoding); err != nil {
-			return o, fmt.Errorf("--encoding: %w", err)
+		stopped = rehearse(f.out, c.rows(rows), tally)
+	} else {
+		p, err := newPublisher(ctx, cfg, tally)
+		if err != nil {
+			return err
 		}
+		stopped = p.publishAll(ctx, c.rows(rows))
 	}
-	return o, nil
+	meter.stop()
+	return f.conclude(cfg, tally.report, stopped)
 }
 
 // envelope is the key and headers that every event is checked and sent with.
 // Its format header keeps a configured mapping from being applied to the event.
-func (f sendFlags) envelope(cmd *cobra.Command) (m contract.Message, err error) {
+func (f *sendRun) envelope(cmd *cobra.Command) (m contract.Message, err error) {
 	if cmd.Flags().Changed("key") {
 		if f.key == "" {
 			return m, fmt.Errorf("--key: %w", errEmptyFlag)
@@ -160,30 +164,26 @@ var (
 	errNoEvents    = errors.New("nothing to send: the input holds no event")
 )
 
-func (a *app) sendRows(ctx context.Context, cfg *config.Config, c checker, rows iter.Seq2[eventfile.Row, error], meter *progress) error {
-	p, err := newPublisher(ctx, cfg, meter.notes)
-	if err != nil {
-		return err
-	}
-	stopped := p.publishAll(ctx, c.rows(rows, nil))
-	report := p.finish()
-	meter.stop()
-	if stopped == nil && report.Sent+report.Bad+report.Unsent == 0 {
-		return errNoEvents
-	}
-
-	if report.Complete = stopped == nil; a.json {
-		a.out.json(report)
-	} else {
-		a.out.line("%s", report.summary(cfg.Cluster.Brokers, c.history))
-	}
+// conclude prints the report, and fails a dry run wherever a send would fail. Without
+// --json, a dry run's standard output holds the events alone.
+func (f *sendRun) conclude(cfg *config.Config, r sendReport, stopped error) error {
+	r.Complete = stopped == nil
 	switch {
-	case stopped != nil:
-		return stopped
-	case report.Bad+report.Unsent > 0:
+	case r.Complete && r.Sent+r.Bad+r.Unsent == 0:
+		return errNoEvents
+	case !f.dryRun:
+		f.print(r, func() { f.out.line("%s", r.summary(cfg.Cluster.Brokers, f.history)) })
+	case f.json:
+		f.out.json(dryRunReport{true, r.Topic, r.Sent, r.Bad, r.Complete, r.Problems})
+	case r.Bad > 0:
+		f.notes.line("Would send %s to %s, and skip %s.", f.history.describe(r.Sent), r.Topic, count(r.Bad, "bad one"))
+	case r.Sent > 0:
+		f.notes.line("Would send %s to %s.", f.history.describe(r.Sent), r.Topic)
+	}
+	if r.Complete && r.Bad+r.Unsent > 0 {
 		return errReported
 	}
-	return a.out.failed()
+	return cmp.Or(stopped, f.out.failed())
 }
 
 func (r sendReport) summary(brokers []string, h history) string {

@@ -19,15 +19,16 @@ type checker struct {
 	notes    *screen
 }
 
-// checkedRow is a row with the record to send for it, unless it has an Err.
+// checkedRow is a row with the record to send for it and the event in that, unless it has an Err.
 type checkedRow struct {
 	eventfile.Row
 	message contract.Message
+	event   contract.Event
 }
 
 // rows prints a file's notes, and passes on every other row, either ready to be
-// sent or with an Err. accepted, if not nil, sees the event of each good one.
-func (c checker) rows(rows iter.Seq2[eventfile.Row, error], accepted func(contract.Event)) iter.Seq2[checkedRow, error] {
+// sent or with an Err.
+func (c checker) rows(rows iter.Seq2[eventfile.Row, error]) iter.Seq2[checkedRow, error] {
 	return func(yield func(checkedRow, error) bool) {
 		for read, err := range rows {
 			row := checkedRow{Row: read}
@@ -36,10 +37,7 @@ func (c checker) rows(rows iter.Seq2[eventfile.Row, error], accepted func(contra
 				continue
 			}
 			if err == nil && row.Err == nil {
-				var event contract.Event
-				if row.message, event, row.Err = c.check(row.Value); row.Err == nil && accepted != nil {
-					accepted(event)
-				}
+				row.message, row.event, row.Err = c.check(row.Value)
 			}
 			// A whole array may be on one line.
 			if row.Err != nil && row.Item > 0 {

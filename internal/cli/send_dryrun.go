@@ -6,9 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/contract"
-	"github.com/duebell/duebell/internal/eventfile"
 )
 
 // dryRunReport is the last line of `send --dry-run --json`.
@@ -21,45 +19,24 @@ type dryRunReport struct {
 	Problems  []problem `json:"problems"`
 }
 
-// dryRun prints each event as a processor would read it, and fails wherever a
-// send would. Without --json, standard output holds the events alone.
-func (a *app) dryRun(cfg *config.Config, c checker, rows iter.Seq2[eventfile.Row, error], meter *progress) error {
-	var (
-		good    int
-		stopped error
-		// It is never connected, and only keeps the account of bad rows.
-		tally = publisher{notes: meter.notes, report: sendReport{Problems: []problem{}}}
-	)
-	for row, err := range c.rows(rows, func(e contract.Event) { good++; a.out.json(normalize(e)) }) {
-		if stopped = err; stopped == nil {
-			stopped = a.out.failed()
-		}
-		if stopped != nil {
-			break
-		}
-		if row.Err != nil {
+// rehearse prints each event as a processor would read it, and counts it as sent. It
+// returns why it stopped before the last row, or nil.
+func rehearse(out *screen, rows iter.Seq2[checkedRow, error], tally *account) error {
+	for row, err := range rows {
+		switch {
+		case err != nil:
+			return err
+		case row.Err != nil:
 			tally.noteBad(row.Line, row.Err)
+		default:
+			tally.noteAnswer(row.Line, nil)
+			out.json(normalize(row.event))
+		}
+		if err := out.failed(); err != nil {
+			return err
 		}
 	}
-	meter.stop()
-	bad := tally.report.Bad
-	switch {
-	case stopped == nil && good+bad == 0:
-		return errNoEvents
-	case a.json:
-		a.out.json(dryRunReport{true, cfg.Topics.Input, good, bad, stopped == nil, tally.report.Problems})
-	case bad > 0:
-		a.notes.line("Would send %s to %s, and skip %s.", c.history.describe(good), cfg.Topics.Input, count(bad, "bad one"))
-	case good > 0:
-		a.notes.line("Would send %s to %s.", c.history.describe(good), cfg.Topics.Input)
-	}
-	switch {
-	case stopped != nil:
-		return stopped
-	case bad > 0:
-		return errReported
-	}
-	return a.out.failed()
+	return nil
 }
 
 // normalEvent is the one spelling of an event, so that two files can be compared.

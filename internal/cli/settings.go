@@ -2,12 +2,14 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/dev"
@@ -36,6 +38,20 @@ func (a *app) config() (*config.Config, error) {
 		return nil, errNoConfig
 	}
 	return config.LoadWithoutSecrets(path)
+}
+
+// withBroker runs work that needs the processors' own settings and their broker.
+func (a *app) withBroker(ctx context.Context, do func(*config.Config, *kgo.Client) error) error {
+	cfg, err := a.config()
+	if err != nil {
+		return err
+	}
+	client, err := cfg.Cluster.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return cmp.Or(do(cfg, client), a.out.failed())
 }
 
 // brokerFlags let a command that needs only the broker run without a file.

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/units"
 )
 
 func (a *app) showCommand() *cobra.Command {
@@ -19,34 +20,29 @@ func (a *app) showCommand() *cobra.Command {
 		Example: `  duebell show pay_81:overdue:2027-03-01
   duebell show pay_81:overdue:2027-03-01 --payload --json`,
 		Args: cobra.ExactArgs(1),
-		RunE: a.withClient(func(ctx context.Context, c *client, args []string) error {
+		RunE: a.withRemote(func(ctx context.Context, r remote, args []string) error {
 			var found query.Found
-			if err := c.get(ctx, fmt.Sprintf("/v1/reminders/%s?payload=%t", segment(args[0]), payload), &found); err != nil {
-				return err
-			}
-			if a.json {
-				a.out.json(found)
-				return covered(found.Coverage)
-			}
-			if found.CancelledAhead {
-				a.out.line("%s has not arrived. A cancel for it has, so it will be suppressed.", args[0])
-			}
-			for i, r := range found.Reminders {
-				if i > 0 {
-					a.out.line("")
-					a.out.spans(yellow.of("The same id was also sent under another key:"))
+			path := fmt.Sprintf("/v1/reminders/%s?payload=%t", segment(args[0]), payload)
+			return r.report(ctx, path, &found, &found.Coverage, func() {
+				if found.CancelledAhead {
+					a.out.line("%s has not arrived. A cancel for it has, so it will be suppressed.", args[0])
 				}
-				a.printReminder(r, payload)
-			}
-			return covered(found.Coverage)
+				for i, reminder := range found.Reminders {
+					if i > 0 {
+						a.out.line("")
+						a.out.spans(yellow.of("The same id was also sent under another key:"))
+					}
+					printReminder(a.out, reminder, payload)
+				}
+			})
 		}),
 	}
 	cmd.Flags().BoolVar(&payload, "payload", false, "include the payload")
 	return cmd
 }
 
-func (a *app) printReminder(r query.Reminder, askedForPayload bool) {
-	a.out.spans(bold.of("%s  ", r.ID), outcomeStyles[r.State].of("%s%s", r.State, bracketed(r.Reason)))
+func printReminder(out *screen, r query.Reminder, askedForPayload bool) {
+	out.spans(bold.of("%s  ", r.ID), outcomeStyles[r.State].of("%s%s", r.State, units.Bracketed(r.Reason)))
 	var payload, response, unknown, cancelled string
 	switch {
 	case r.Payload != nil:
@@ -81,21 +77,23 @@ func (a *app) printReminder(r query.Reminder, askedForPayload bool) {
 			facts.add(fact[:]...)
 		}
 	}
-	if facts.print(a.out); len(r.Timeline) == 0 {
+	facts.print(out)
+	if len(r.Timeline) == 0 {
 		return
 	}
 	timeline := newTable("WHEN", "WHAT", "LED TO", "DETAIL")
 	for _, e := range r.Timeline {
 		what, detail := describeEntry(e)
-		timeline.add(stamp(e.At), what, e.State+bracketed(e.Reason), detail)
+		timeline.add(stamp(e.At), what, e.State+units.Bracketed(e.Reason), detail)
 	}
-	a.out.line("")
-	timeline.print(a.out)
+	out.line("")
+	timeline.print(out)
 }
 
 func describeEntry(e query.Entry) (what, detail string) {
 	var parts []string
-	if what = e.Kind; e.Actor != "" {
+	what = e.Kind
+	if e.Actor != "" {
 		what += " by " + e.Actor
 	}
 	if e.Status != 0 {
@@ -106,7 +104,7 @@ func describeEntry(e query.Entry) (what, detail string) {
 		parts = append(parts, e.Class, "took "+seconds(e.Duration).Round(time.Millisecond).String())
 	}
 	if e.HeldBy != "" {
-		parts = append(parts, "held "+brief(seconds(e.Held))+" by "+e.HeldBy)
+		parts = append(parts, "held "+units.Brief(seconds(e.Held))+" by "+e.HeldBy)
 	}
 	return what, joined("; ", strings.Join(parts, ", "), e.Text, string(e.Recorded))
 }

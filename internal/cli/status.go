@@ -12,6 +12,7 @@ import (
 
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/units"
 	"github.com/duebell/duebell/internal/wire"
 )
 
@@ -33,20 +34,13 @@ The exit code is 0 for healthy or attention, 5 for degraded, 3 for incomplete.`,
   duebell status --all
   duebell status --server https://duebell.internal:8080 --json`,
 		Args: cobra.NoArgs,
-		RunE: a.withClient(func(ctx context.Context, c *client, _ []string) error {
+		RunE: a.withRemote(func(ctx context.Context, r remote, _ []string) error {
 			var s query.Status
-			if err := c.get(ctx, "/v1/status", &s); err != nil {
-				return err
-			}
-			if a.json {
-				a.out.json(s)
-			} else {
-				statusScreen{a, s, all}.print()
-			}
-			if s.Complete() && s.Verdict == query.Degraded {
+			err := r.report(ctx, "/v1/status", &s, &s.Coverage, func() { statusScreen{a, s, all}.show() })
+			if err == nil && s.Verdict == query.Degraded {
 				return exitError{exitUnhealthy, errReported}
 			}
-			return covered(s.Coverage)
+			return err
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "fold no table")
@@ -59,14 +53,14 @@ type statusScreen struct {
 	all bool
 }
 
-func (s statusScreen) print() {
+func (s statusScreen) show() {
 	s.findings()
 	s.out.line("")
 	atRisk, drain := fmt.Sprint(s.AtRisk), "never, at this pace"
 	if !s.Complete() {
 		atRisk, drain = "unknown", "unknown"
 	} else if s.Drain != nil {
-		drain = brief(seconds(*s.Drain))
+		drain = units.Brief(seconds(*s.Drain))
 	}
 	s.out.line("Deadlines at risk: %s    Time to drain: %s", atRisk, drain)
 	s.backlog()
@@ -131,7 +125,8 @@ func (s statusScreen) section(most int, rows [][]string, headings ...string) {
 		t.add(row...)
 	}
 	s.out.line("")
-	if t.print(s.out); most < len(rows) {
+	t.print(s.out)
+	if most < len(rows) {
 		s.out.spans(faint.of("and %d more; --all shows them", len(rows)-most))
 	}
 }
@@ -147,7 +142,7 @@ func (s statusScreen) backlog() {
 	}
 	var states, troubles [][]string
 	for _, g := range query.SumGroups(s.Groups, func(l query.Labels) query.Labels { return query.Labels{State: l.State} }) {
-		states = append(states, []string{g.State, fmt.Sprint(g.Count), brief(s.At.Sub(g.Oldest))})
+		states = append(states, []string{g.State, fmt.Sprint(g.Count), units.Brief(s.At.Sub(g.Oldest))})
 	}
 	s.section(len(states), states, "STATE", counted, "OLDEST")
 
@@ -156,7 +151,7 @@ func (s statusScreen) backlog() {
 	slices.SortStableFunc(groups, func(a, b query.Group) int { return cmp.Compare(b.Count, a.Count) })
 	for _, g := range groups {
 		if s.all || !slices.Contains(calm, g.State) {
-			troubles = append(troubles, []string{g.State, g.Reason, g.Destination, g.Region, fmt.Sprint(g.Count), brief(s.At.Sub(g.Oldest))})
+			troubles = append(troubles, []string{g.State, g.Reason, g.Destination, g.Region, fmt.Sprint(g.Count), units.Brief(s.At.Sub(g.Oldest))})
 		}
 	}
 	s.section(foldAfter, troubles, "STATE", "REASON", "DESTINATION", "REGION", counted, "OLDEST")
@@ -172,7 +167,7 @@ func (s statusScreen) lanes() {
 		}
 		drain := "never"
 		if l.Drain != nil {
-			drain = brief(seconds(*l.Drain))
+			drain = units.Brief(seconds(*l.Drain))
 		}
 		rows = append(rows, []string{l.Destination, l.Region, fmt.Sprint(l.Due), l.HeldBy, fmt.Sprintf("%.1f", l.Rate), fmt.Sprint(l.AtRisk), drain})
 	}
@@ -203,9 +198,9 @@ func (s statusScreen) owners() {
 			numbers = append(numbers[:most], fmt.Sprintf("+%d more", len(numbers)-most))
 		}
 		if toRestore > 0 {
-			left = count(int(toRestore), "record") + " to go"
+			left = count(toRestore, "record") + " to go"
 		}
-		row := []string{urls[h.owner], strings.Join(numbers, ","), fmt.Sprint(lag), h.phase + bracketed(joined("; ", left, waiting))}
+		row := []string{urls[h.owner], strings.Join(numbers, ","), fmt.Sprint(lag), h.phase + units.Bracketed(joined("; ", left, waiting))}
 		if h.phase == "serving" {
 			rows = append(rows, row)
 			continue

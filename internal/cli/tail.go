@@ -11,14 +11,16 @@ import (
 	"github.com/duebell/duebell/internal/contract"
 )
 
-type tailFlags struct {
+// tailRun is one run of tail, with its flags.
+type tailRun struct {
+	*app
 	brokerFlags
 	fromStart, noFollow bool
 	outcomes            []string
 }
 
 func (a *app) tailCommand() *cobra.Command {
-	var f tailFlags
+	f := &tailRun{app: a}
 	cmd := &cobra.Command{
 		Use:   "tail",
 		Short: "Follow outcomes",
@@ -29,7 +31,7 @@ Delivered reminders are shown only if the deployment has success_topic: true.`,
   duebell tail --no-follow --outcome dead_lettered,review
   duebell tail --brokers localhost:9092 --topic reminders --json`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.tail(cmd.Context(), f) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.tail(cmd.Context()) },
 	}
 	f.addTo(cmd)
 	cmd.Flags().BoolVar(&f.fromStart, "from-start", false, "begin with the outcomes that the topics already hold")
@@ -41,7 +43,7 @@ Delivered reminders are shown only if the deployment has success_topic: true.`,
 
 var outcomeKinds = slices.Sorted(maps.Keys(outcomeStyles))
 
-func (a *app) tail(ctx context.Context, f tailFlags) error {
+func (f *tailRun) tail(ctx context.Context) error {
 	for i, given := range f.outcomes {
 		at := slices.IndexFunc(outcomeKinds, func(kind string) bool { return contract.BareName(kind) == contract.BareName(given) })
 		if at < 0 {
@@ -49,26 +51,26 @@ func (a *app) tail(ctx context.Context, f tailFlags) error {
 		}
 		f.outcomes[i] = outcomeKinds[at]
 	}
-	cluster, names, err := a.broker(f.brokerFlags)
+	cluster, names, err := f.broker(f.brokerFlags)
 	if err != nil {
 		return err
 	}
-	feed, err := openFeed(ctx, cluster, names, a.notes)
+	feed, err := openFeed(ctx, cluster, names, f.notes)
 	if err != nil {
 		return err
 	}
 	defer feed.close()
 	if !slices.Contains(feed.topics, names.Success()) {
-		a.notes.spans(faint.of("Deliveries are not shown: there is no %s to read. success_topic: true creates it.", names.Success()))
+		f.notes.spans(faint.of("Deliveries are not shown: there is no %s to read. success_topic: true creates it.", names.Success()))
 	}
 
-	show := a.showOutcomes(f.outcomes)
+	show := f.showOutcomes(f.outcomes)
 	if f.noFollow {
 		return feed.history(ctx, show)
 	}
 	if err := feed.begin(ctx, f.fromStart); err != nil {
 		return err
 	}
-	a.notes.spans(faint.of("Following %s. Ctrl-C stops.", strings.Join(feed.topics, " and ")))
+	f.notes.spans(faint.of("Following %s. Ctrl-C stops.", strings.Join(feed.topics, " and ")))
 	return feed.follow(ctx, show)
 }
