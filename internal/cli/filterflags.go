@@ -99,7 +99,7 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 	if !ok || at.Unix() <= 0 {
 		return time.Time{}, errors.New("write a time with its zone, such as 2027-03-01T09:00:00Z, or 2h for two hours ago, or +1h for an hour from now")
 	}
-	return at, nil
+	return at.UTC().Truncate(time.Millisecond), nil
 }
 
 // parsePercent insists on the sign, since 1 could mean 1% or all.

@@ -112,3 +112,11 @@ func TestHelpAndCompletion(t *testing.T) {
 	run(t, "", "__complete", "resolve", "--as", "").expect(exitOK, "resend")
 	run(t, "", "completion", "bash").expect(exitOK, "duebell")
 }
+
+// A new deadline is kept in the inbox and in the audit log as the command sends it.
+func TestATimeFlagIsSentInUTCToTheMillisecond(t *testing.T) {
+	got, err := parseTime("2027-03-01T14:00:00.1239+01:00", time.Now())
+	if text := got.Format(time.RFC3339Nano); err != nil || text != "2027-03-01T13:00:00.123Z" {
+		t.Errorf("got %s, %v", text, err)
+	}
+}
