@@ -138,7 +138,7 @@ func (c *console) admit(w http.ResponseWriter, r *http.Request, need api.Role, h
 	case need > role:
 		return problem(http.StatusForbidden, "this needs tokens.operate; sign in with it"), nil
 	case r.ParseForm() != nil:
-		return problem(http.StatusBadRequest, fmt.Sprintf("the address or the form is malformed, or over %d bytes", maxFormBytes)), nil
+		return problem(http.StatusBadRequest, fmt.Sprintf("the address or the form is malformed, or over %d bytes", maxFormBytes)), nil //nolint:nilerr // the page says so
 	}
 	return handle(w, r)
 }

@@ -42,8 +42,8 @@ func (f *Fleet) Status(ctx context.Context) query.Status {
 		s.Processors = append(s.Processors, p)
 	}
 	for _, lane := range s.Lanes {
-		// A pause is a finding of its own, and would hide how the rest is moving.
 		s.AtRisk += lane.AtRisk
+		// A pause is a finding of its own, and would hide how the rest is moving.
 		if lane.HeldBy != delivery.Paused.String() {
 			s.Drain = query.Slower(s.Drain, lane.Drain)
 		}
