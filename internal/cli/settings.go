@@ -4,17 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 
-	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/dev"
-	"github.com/duebell/duebell/internal/stream"
-	"github.com/duebell/duebell/internal/topics"
 )
 
 const localConfig = "duebell.yaml"
@@ -52,38 +48,4 @@ func (a *app) withBroker(ctx context.Context, do func(*config.Config, *kgo.Clien
 	}
 	defer client.Close()
 	return cmp.Or(do(cfg, client), a.out.failed())
-}
-
-// brokerFlags let a command that needs only the broker run without a file.
-type brokerFlags struct {
-	brokers []string
-	topic   string
-}
-
-func (f *brokerFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar(&f.brokers, "brokers", nil, "use the brokers at `HOST:PORT`, comma-separated, in place of a settings file")
-	cmd.Flags().StringVar(&f.topic, "topic", "", "the input topic's `NAME` (default: from the settings, or reminders)")
-}
-
-// broker applies the flags over the settings. --brokers takes nothing from a
-// file that was merely found, so that its credentials go to no other cluster.
-func (a *app) broker(f brokerFlags) (stream.Cluster, topics.Names, error) {
-	cluster, names := stream.Cluster{}, topics.Names{Input: "reminders", Name: "reminders"}
-	if a.configPath != "" || len(f.brokers) == 0 {
-		cfg, err := a.config()
-		if errors.Is(err, errNoConfig) {
-			err = fmt.Errorf("%w, or pass --brokers HOST:PORT", err)
-		}
-		if err != nil {
-			return cluster, names, err
-		}
-		cluster, names = cfg.Cluster, cfg.Topics
-	}
-	if len(f.brokers) > 0 {
-		cluster.Brokers = f.brokers
-	}
-	if f.topic != "" {
-		names = topics.Names{Input: f.topic, Name: f.topic}
-	}
-	return cluster, names, nil
 }

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -9,12 +11,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/stream"
+	"github.com/duebell/duebell/internal/topics"
 )
 
 // tailRun is one run of tail, with its flags.
 type tailRun struct {
 	*app
-	brokerFlags
+	// brokers and topic let it run without a settings file.
+	brokers             []string
+	topic               string
 	fromStart, noFollow bool
 	outcomes            []string
 }
@@ -33,7 +39,8 @@ Delivered reminders are shown only if the deployment has success_topic: true.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.tail(cmd.Context()) },
 	}
-	f.addTo(cmd)
+	cmd.Flags().StringSliceVar(&f.brokers, "brokers", nil, "use the brokers at `HOST:PORT`, comma-separated, in place of a settings file")
+	cmd.Flags().StringVar(&f.topic, "topic", "", "the input topic's `NAME` (default: from the settings, or reminders)")
 	cmd.Flags().BoolVar(&f.fromStart, "from-start", false, "begin with the outcomes that the topics already hold")
 	cmd.Flags().BoolVar(&f.noFollow, "no-follow", false, "print what the topics hold now, oldest first, and end")
 	cmd.Flags().StringSliceVar(&f.outcomes, "outcome", nil, "show only these `KINDS`: "+strings.Join(outcomeKinds, ", "))
@@ -51,7 +58,7 @@ func (f *tailRun) tail(ctx context.Context) error {
 		}
 		f.outcomes[i] = outcomeKinds[at]
 	}
-	cluster, names, err := f.broker(f.brokerFlags)
+	cluster, names, err := f.broker()
 	if err != nil {
 		return err
 	}
@@ -73,4 +80,27 @@ func (f *tailRun) tail(ctx context.Context) error {
 	}
 	f.notes.spans(faint.of("Following %s. Ctrl-C stops.", strings.Join(feed.topics, " and ")))
 	return feed.follow(ctx, show)
+}
+
+// broker applies the flags over the settings. --brokers takes nothing from a
+// file that was merely found, so that its credentials go to no other cluster.
+func (f *tailRun) broker() (stream.Cluster, topics.Names, error) {
+	cluster, names := stream.Cluster{}, topics.Names{Input: "reminders", Name: "reminders"}
+	if f.configPath != "" || len(f.brokers) == 0 {
+		cfg, err := f.config()
+		if errors.Is(err, errNoConfig) {
+			err = fmt.Errorf("%w, or pass --brokers HOST:PORT", err)
+		}
+		if err != nil {
+			return cluster, names, err
+		}
+		cluster, names = cfg.Cluster, cfg.Topics
+	}
+	if len(f.brokers) > 0 {
+		cluster.Brokers = f.brokers
+	}
+	if f.topic != "" {
+		names = topics.Names{Input: f.topic, Name: f.topic}
+	}
+	return cluster, names, nil
 }
