@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Hash is the first 16 bytes of the SHA-256 of this form of a JSON value.
@@ -37,32 +39,28 @@ func hashOf(canonical []byte) Hash {
 type member struct{ start, nameStart, nameEnd, end int }
 
 // canonicalize consumes one value and appends its canonical form.
-func (s *scanner) canonicalize() *Refusal {
-	kind := s.decoder.PeekKind()
-	if kind == '{' || kind == '[' {
-		if s.decoder.StackDepth() >= MaxNesting {
-			return tooLarge("payload: nesting is over the limit of %d levels, counting the event's own object", MaxNesting)
-		}
-		if r := s.skipToken(); r != nil {
-			return r
-		}
-		if kind == '{' {
-			return s.canonicalizeObject()
-		}
-		return s.canonicalizeArray()
-	}
-	raw, r := s.readValue()
-	switch {
-	case r != nil:
-		return r
-	case kind == '"':
-		s.appendString(s.unquote(raw))
-	case kind == '0':
-		s.canonical = appendCanonicalNumber(s.canonical, raw)
+func (s *scanner) canonicalize() {
+	switch kind := s.decoder.PeekKind(); {
+	case kind != '{' && kind != '[':
+		s.appendScalar(s.readValue())
+	case s.decoder.StackDepth() >= MaxNesting:
+		s.refuse(tooLarge("payload: nesting is over the limit of %d levels, counting the event's own object", MaxNesting))
+	case kind == '{':
+		s.canonicalizeObject()
 	default:
+		s.canonicalizeArray()
+	}
+}
+
+func (s *scanner) appendScalar(raw jsontext.Value) {
+	switch raw.Kind() {
+	case '"':
+		s.appendString(s.unquote(raw))
+	case '0':
+		s.canonical = appendCanonicalNumber(s.canonical, raw)
+	case 'n', 't', 'f':
 		s.canonical = append(s.canonical, raw[0])
 	}
-	return nil
 }
 
 func (s *scanner) appendString(text []byte) {
@@ -70,61 +68,51 @@ func (s *scanner) appendString(text []byte) {
 	s.canonical = append(append(s.canonical, ':'), text...)
 }
 
-func (s *scanner) canonicalizeArray() *Refusal {
+func (s *scanner) canonicalizeArray() {
+	s.skipToken()
 	s.canonical = append(s.canonical, '[')
-	for s.decoder.PeekKind() != ']' {
-		if r := s.canonicalize(); r != nil {
-			return r
-		}
+	for s.more(']') {
+		s.canonicalize()
 	}
 	s.canonical = append(s.canonical, ']')
-	return s.skipToken()
 }
 
-func (s *scanner) canonicalizeObject() *Refusal {
+func (s *scanner) canonicalizeObject() {
+	s.skipToken()
 	s.canonical = append(s.canonical, '{')
 	first := len(s.members)
-	for s.decoder.PeekKind() != '}' {
-		name, r := s.readName()
-		if r != nil {
-			return r
-		}
-		m := member{start: len(s.canonical)}
+	for s.more('}') {
+		name, m := s.readName(), member{start: len(s.canonical)}
 		s.appendString(name)
 		m.nameStart, m.nameEnd = len(s.canonical)-len(name), len(s.canonical)
-		if r := s.canonicalize(); r != nil {
-			return r
-		}
+		s.canonicalize()
 		m.end = len(s.canonical)
 		s.members = append(s.members, m)
 	}
-	if r := s.sortMembers(s.members[first:]); r != nil {
-		return r
-	}
+	s.sortMembers(s.members[first:])
 	s.members = s.members[:first]
 	s.canonical = append(s.canonical, '}')
-	return s.skipToken()
 }
 
 // sortMembers reorders the members that end the canonical form. It refuses a
 // repeated name, since receivers disagree on which of the two counts.
-func (s *scanner) sortMembers(members []member) *Refusal {
+func (s *scanner) sortMembers(members []member) {
 	name := func(m member) []byte { return s.canonical[m.nameStart:m.nameEnd] }
 	byName := func(a, b member) int { return bytes.Compare(name(a), name(b)) }
-	if len(members) < 2 {
-		return nil
+	if len(members) < 2 || s.refusal != nil {
+		return
 	}
 	start := members[0].start
 	slices.SortFunc(members, byName)
 	s.scratch = s.scratch[:0]
 	for i, m := range members {
 		if i > 0 && byName(members[i-1], m) == 0 {
-			return violation("payload: the name %s is repeated in one object; give each field once", quote(name(m)))
+			s.refuse(violation("payload: the name %s is repeated in one object; give each field once", quote(name(m))))
+			return
 		}
 		s.scratch = append(s.scratch, s.canonical[m.start:m.end]...)
 	}
 	copy(s.canonical[start:], s.scratch)
-	return nil
 }
 
 // appendUnescaped resolves the escapes in the inside of a well-formed JSON

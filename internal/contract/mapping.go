@@ -142,13 +142,11 @@ func (rec *mappedRecord) checkValue() *Refusal {
 	if r != nil {
 		return r
 	}
-	if r := s.canonicalize(); r != nil {
+	s.canonicalize()
+	if r := s.finish(body); r != nil {
 		if cause, found := strings.CutPrefix(r.Detail, "payload:"); found {
 			r.Detail = "value:" + cause
 		}
-		return r
-	}
-	if r := s.checkEnd(body); r != nil {
 		return r
 	}
 	rec.body, rec.hash = slices.Clip(bytes.TrimRight(body, jsonSpace)), hashOf(s.canonical)
@@ -238,10 +236,9 @@ func (rec *mappedRecord) hashPayload() *Refusal {
 		rec.fields.payloadHash = rec.hash
 	default:
 		rec.scanner.start(payload)
-		if r := rec.scanner.canonicalize(); r != nil {
-			return r
-		}
+		rec.scanner.canonicalize()
 		rec.fields.payloadHash = hashOf(rec.scanner.canonical)
+		return rec.scanner.refusal
 	}
 	return nil
 }

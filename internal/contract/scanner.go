@@ -2,6 +2,7 @@ package contract
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -22,6 +23,9 @@ type scanner struct {
 	// alias the record and stay valid after the next read.
 	source  bytes.Buffer
 	decoder jsontext.Decoder
+	// refusal is the first fault since start. It ends every loop, and what the
+	// scanner gives after it must not be used.
+	refusal *Refusal
 
 	canonical []byte
 	// members is a stack: each open object owns the entries above its parent's.
@@ -48,7 +52,18 @@ func (s *scanner) release() {
 func (s *scanner) start(body []byte) {
 	s.source = *bytes.NewBuffer(body)
 	s.decoder.Reset(&s.source, decoderOptions...)
-	s.canonical, s.members = s.canonical[:0], s.members[:0]
+	s.canonical, s.members, s.refusal = s.canonical[:0], s.members[:0], nil
+}
+
+func (s *scanner) refuse(r *Refusal) { s.refusal = cmp.Or(s.refusal, r) }
+
+// more reports whether the open object or array goes on. If not, it consumes the end.
+func (s *scanner) more(end jsontext.Kind) bool {
+	if s.decoder.PeekKind() == end {
+		s.skipToken()
+		return false
+	}
+	return s.refusal == nil
 }
 
 // open starts on the JSON object in a record's value, and returns its text.
@@ -72,51 +87,38 @@ func (s *scanner) readFields(value []byte, f *fields) *Refusal {
 	if r != nil {
 		return r
 	}
-	if r := s.skipToken(); r != nil {
-		return r
-	}
-	for s.decoder.PeekKind() != '}' {
-		name, r := s.readName()
-		if r != nil {
-			return r
-		}
-		which, known := fieldNamed(name)
-		if !known {
-			return violation("%s: unknown field; the nearest known one is %s, and other data belongs in payload",
-				quote(name), Nearest(string(name), fieldNames[:]))
-		}
-		if f.raw[which] != nil {
-			return violation("%s: repeated, the second time as %s; give each field once", which, quote(name))
-		}
-		if which == fieldPayload {
-			f.raw[which], f.payloadHash, r = s.readPayload(body)
-		} else {
-			f.raw[which], r = s.readScalar(which)
-		}
-		if r != nil {
-			return r
+	s.skipToken()
+	for s.more('}') {
+		name := s.readName()
+		switch which, known := fieldNamed(name); {
+		case !known:
+			s.refuse(violation("%s: unknown field; the nearest known one is %s, and other data belongs in payload",
+				quote(name), Nearest(string(name), fieldNames[:])))
+		case f.raw[which] != nil:
+			s.refuse(violation("%s: repeated, the second time as %s; give each field once", which, quote(name)))
+		case which == fieldPayload:
+			f.raw[which], f.payloadHash = s.readPayload(body)
+		default:
+			f.raw[which] = s.readScalar(which)
 		}
 	}
-	if r := s.skipToken(); r != nil {
-		return r
-	}
-	return s.checkEnd(body)
+	return s.finish(body)
 }
 
-func (s *scanner) checkEnd(body []byte) *Refusal {
+// finish returns the first fault in body, which must have ended.
+func (s *scanner) finish(body []byte) *Refusal {
 	if end := s.decoder.InputOffset(); len(bytes.TrimLeft(body[end:], jsonSpace)) > 0 {
-		return violation("value: not JSON: more follows the object at byte %d; send one event in each record", end)
+		s.refuse(violation("value: not JSON: more follows the object at byte %d; send one event in each record", end))
 	}
-	return nil
+	return s.refusal
 }
 
 // readName returns a member's name, valid until the scanner is next used.
-func (s *scanner) readName() ([]byte, *Refusal) {
-	raw, r := s.readValue()
-	if r != nil {
-		return nil, r
+func (s *scanner) readName() []byte {
+	if raw := s.readValue(); raw != nil {
+		return s.unquote(raw)
 	}
-	return s.unquote(raw), nil
+	return nil
 }
 
 func (s *scanner) unquote(quoted []byte) []byte {
@@ -128,38 +130,39 @@ func (s *scanner) unquote(quoted []byte) []byte {
 	return s.scratch
 }
 
-func (s *scanner) readScalar(which field) ([]byte, *Refusal) {
+func (s *scanner) readScalar(which field) []byte {
 	switch s.decoder.PeekKind() {
 	case '{':
-		return nil, violation("%s: is an object; it must be %s", which, which.expects())
+		s.refuse(violation("%s: is an object; it must be %s", which, which.expects()))
 	case '[':
-		return nil, violation("%s: is an array; it must be %s", which, which.expects())
-	}
-	return s.readValue()
-}
-
-func (s *scanner) readPayload(body []byte) ([]byte, Hash, *Refusal) {
-	afterName := s.decoder.InputOffset()
-	if r := s.canonicalize(); r != nil {
-		return nil, Hash{}, r
-	}
-	end := s.decoder.InputOffset()
-	return bytes.TrimLeft(body[afterName:end:end], ":"+jsonSpace), hashOf(s.canonical), nil
-}
-
-func (s *scanner) readValue() ([]byte, *Refusal) {
-	raw, err := s.decoder.ReadValue()
-	if err != nil {
-		return nil, notJSON(err)
-	}
-	return raw, nil
-}
-
-func (s *scanner) skipToken() *Refusal {
-	if _, err := s.decoder.ReadToken(); err != nil {
-		return notJSON(err)
+		s.refuse(violation("%s: is an array; it must be %s", which, which.expects()))
+	default:
+		return s.readValue()
 	}
 	return nil
+}
+
+func (s *scanner) readPayload(body []byte) ([]byte, Hash) {
+	afterName := s.decoder.InputOffset()
+	s.canonicalize()
+	end := s.decoder.InputOffset()
+	return bytes.TrimLeft(body[afterName:end:end], ":"+jsonSpace), hashOf(s.canonical)
+}
+
+// readValue returns nil at a syntax error.
+func (s *scanner) readValue() []byte {
+	raw, err := s.decoder.ReadValue()
+	if err != nil {
+		s.refuse(notJSON(err))
+		return nil
+	}
+	return raw
+}
+
+func (s *scanner) skipToken() {
+	if _, err := s.decoder.ReadToken(); err != nil {
+		s.refuse(notJSON(err))
+	}
 }
 
 // findID returns the id of a refused record if it comes before any syntax
@@ -172,22 +175,22 @@ func (s *scanner) findID(value []byte) string {
 		return known && which == fieldID
 	}
 	if s.seek(isID) {
-		f.raw[fieldID], _ = s.readScalar(fieldID)
+		f.raw[fieldID] = s.readScalar(fieldID)
 	}
 	return f.id()
 }
 
 // seek enters an object, and stops before the value of its first member that is wanted.
 func (s *scanner) seek(wanted func(name []byte) bool) bool {
-	if s.decoder.PeekKind() != '{' || s.skipToken() != nil {
+	if s.decoder.PeekKind() != '{' {
 		return false
 	}
-	for s.decoder.PeekKind() == '"' {
-		name, r := s.readName()
-		if r == nil && wanted(name) {
+	s.skipToken()
+	for s.more('}') {
+		if wanted(s.readName()) {
 			return true
 		}
-		if r != nil || s.decoder.SkipValue() != nil {
+		if s.decoder.SkipValue() != nil {
 			break
 		}
 	}
@@ -227,6 +230,5 @@ func (s *scanner) find(text []byte, path []string) []byte {
 			return nil
 		}
 	}
-	raw, _ := s.readValue()
-	return slices.Clip(raw)
+	return slices.Clip(s.readValue())
 }
