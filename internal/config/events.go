@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -82,18 +81,13 @@ func readSchema(v value) *contract.Schema {
 		v.fail("is not a path; schemas are read from files only, so save it beside the configuration")
 		return nil
 	}
-	// The slash in front keeps a Windows drive from being read as a host.
-	root := (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(v.l.abs(file)), "/")}).String()
+	root := (&url.URL{Scheme: "file", Path: v.l.abs(file)}).String()
 	schema, err := contract.CompileSchema(root, func(address string) (string, error) {
 		u, err := url.Parse(address)
 		if err != nil || u.Scheme != "file" || u.Host != "" {
 			return "", fmt.Errorf("refers to %s, but schemas are read from files only; use a relative path, in a schema whose $id is not a URL", shorten(address))
 		}
-		path := filepath.FromSlash(u.Path)
-		if drive := strings.TrimPrefix(path, `\`); filepath.VolumeName(drive) != "" {
-			path = drive
-		}
-		return v.l.read(path, path)
+		return v.l.read(u.Path, u.Path)
 	})
 	_, unreadable := errors.AsType[*unavailableError](err)
 	switch {

@@ -6,13 +6,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/gofrs/flock"
 )
 
 const lockName = "dev.lock"
 
-// claimDir makes dir this process's until the returned file is closed. It
-// refuses a folder that holds other things, whose duebell.yaml would be lost.
-func claimDir(dir string) (*os.File, error) {
+// claimDir makes dir this process's until the lock is closed or the process
+// ends. It refuses a folder that holds other things, whose duebell.yaml would be lost.
+func claimDir(dir string) (*flock.Flock, error) {
 	lockPath := filepath.Join(dir, lockName)
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
 		if _, err := os.Stat(lockPath); errors.Is(err, fs.ErrNotExist) {
@@ -23,19 +25,15 @@ func claimDir(dir string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, unusable(err)
 	}
-	lock, err := os.OpenFile(lockPath, os.O_CREATE|os.O_RDWR, 0o600)
+	lock := flock.New(lockPath)
+	locked, err := lock.TryLock()
 	if err != nil {
 		return nil, unusable(err)
 	}
-	locked, err := tryLock(lock)
-	if err == nil && !locked {
-		lock.Close()
+	if !locked {
 		return nil, fmt.Errorf("another `duebell dev` is running on %s; stop it, or give this one its own --dir and ports", dir)
 	}
-	if err == nil {
-		err = os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
-	}
-	if err != nil {
+	if err := os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600); err != nil {
 		lock.Close()
 		return nil, unusable(err)
 	}
