@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/duebell/duebell/internal/charset"
 )
 
 func TestErrorsNameTheLineAndTheFix(t *testing.T) {
@@ -154,7 +156,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(strings.NewReplacer("  tls: true\n", "", "${SMS_TOKEN}", "t", "${SMS_WHSEC}", "whsec_c2VjcmV0").Replace(fullExample))
 	f.Add("x-a: &a {timeout: 1s}\n" + oneDestination + "    <<: [*a]\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		if decoded := decodeText([]byte(text)); strings.Contains(decoded, "file:") || strings.Contains(decoded, "tls") || strings.Contains(decoded, `\`) {
+		if decoded := charset.String([]byte(text)); strings.Contains(decoded, "file:") || strings.Contains(decoded, "tls") || strings.Contains(decoded, `\`) {
 			t.Skip("it could name a file to open")
 		}
 		c, err := Parse("duebell.yaml", []byte(text))

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/duebell/duebell/internal/charset"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delay"
 )
@@ -50,7 +51,7 @@ func load(path string, withoutSecrets bool) (*Config, error) {
 }
 
 func parse(path string, text []byte, withoutSecrets bool) (*Config, error) {
-	root, fault := parseTree(decodeText(text))
+	root, fault := parseTree(charset.String(text))
 	if fault != nil {
 		fault.Path = path
 		return nil, fault

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/duebell/duebell/internal/charset"
 )
 
 // maxFileBytes holds any secret or bundle of certificates, and stops a path
@@ -88,7 +90,7 @@ func (s *sources) read(path, shown string) (string, error) {
 	if err != nil {
 		return "", &unavailableError{fmt.Sprintf("cannot read %s: %v; check the path, which is relative to the configuration file, and its permissions", shown, err)}
 	}
-	s.files[path] = decodeText(raw)
+	s.files[path] = charset.String(raw)
 	return s.files[path], nil
 }
 

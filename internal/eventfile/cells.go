@@ -20,6 +20,11 @@ var (
 	textFormula = regexp.MustCompile(`^="([^"]*)"$`)
 )
 
+// lostCharacter is what a decoder writes for bytes that make no sense.
+const lostCharacter = "\uFFFD"
+
+var errLostCharacters = errors.New("holds \uFFFD, the mark of a character lost to a wrong encoding; export the file again as UTF-8, or correct --encoding")
+
 // Each of these reads on from the cell that it is about.
 var (
 	errRounded     = errors.New("is a number that a spreadsheet has rounded, so digits may be lost; format the column as text and fill it again from the source")
@@ -40,7 +45,7 @@ func unwrapFormula(cell string) string {
 // check refuses a cell that is valid as text but is not what its author meant.
 func (c column) check(text string) error {
 	switch {
-	case lostCharacters(text):
+	case strings.Contains(text, lostCharacter):
 		return errLostCharacters
 	case failed.MatchString(text):
 		return errFailed

@@ -4,10 +4,22 @@
 package eventfile
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/duebell/duebell/internal/charset"
 )
+
+// bufferBytes also bounds a table's header row.
+const bufferBytes = 64 << 10
 
 // Row is one event of a file, why that part of the file is not one, or a note.
 type Row struct {
@@ -34,9 +46,18 @@ var (
 type Options struct {
 	// MaxBytes is the size of the largest event. Memory is a small multiple of it.
 	MaxBytes int
-	// Encoding is for a file without a byte-order mark. If it is zero, the
+	// Encoding is for a file without a byte-order mark. If it is nil, the
 	// encoding is told from the bytes.
-	Encoding Encoding
+	Encoding encoding.Encoding
+}
+
+// EncodingNamed takes the names that web browsers do.
+func EncodingNamed(name string) (encoding.Encoding, error) {
+	known, err := htmlindex.Get(name)
+	if err != nil || known == encoding.Replacement {
+		return nil, fmt.Errorf("%q is unknown; use a name such as utf-8, windows-1252, windows-1251, macintosh or shift_jis", name)
+	}
+	return known, nil
 }
 
 // errStopped unwinds a reader whose caller wants no more rows.
@@ -62,18 +83,34 @@ func Rows(r io.Reader, o Options) iter.Seq2[Row, error] {
 	}
 }
 
+// notText tells files that are often given by mistake from their first four bytes.
+var notText = map[string]string{
+	"PK\x03\x04":       "a workbook or a zip archive; save the sheet as CSV",
+	"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
+	"\x1f\x8b":         "compressed with gzip; pipe it through gunzip",
+	"PAR1":             "Parquet; export it as CSV or JSON Lines",
+}
+
 // read always ends with an error, which is io.EOF if the whole file was read.
 func read(r io.Reader, o Options, emit emitFunc) error {
-	in, source, err := decode(r, o.Encoding)
-	if err != nil {
+	raw := bufio.NewReaderSize(r, bufferBytes)
+	head, err := raw.Peek(4)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
+	for magic, what := range notText {
+		if bytes.HasPrefix(head, []byte(magic)) {
+			return errors.New("the file is " + what)
+		}
+	}
+	text, source := charset.NewReader(raw, head, o.Encoding)
+	in := bufio.NewReaderSize(text, bufferBytes)
 	start, err := findStart(in)
 	if err != nil {
 		return err
 	}
 	if start.header != nil {
-		return readTable(in, start, source, o.MaxBytes, emit)
+		return readTable(in, start, charset.CodePage{IsUTF8: source != nil}, o.MaxBytes, emit)
 	}
 	for _, above := range start.above {
 		if err := emit(Row{Line: above.line, Err: errors.New("not a JSON object: " + quote(above.text))}); err != nil {
@@ -81,7 +118,7 @@ func read(r io.Reader, o Options, emit emitFunc) error {
 		}
 	}
 	return readJSON(in, start.line, o.MaxBytes, func(row Row) error {
-		if source == converted && lostCharacters(string(row.Value)) {
+		if source != nil && source != unicode.UTF8 && bytes.Contains(row.Value, []byte(lostCharacter)) {
 			row.Value, row.Err = nil, errLostCharacters
 		}
 		return emit(row)

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/text/encoding/japanese"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
+
+	"github.com/duebell/duebell/internal/charset"
 )
 
 const testLimit = 200
@@ -151,14 +153,15 @@ func TestWhatStopsATable(t *testing.T) {
 func TestEncodings(t *testing.T) {
 	const file, event = "id,payload.x\r\nZoë,5 €\r\n", `{"id":"Zoë","payload":{"x":"5 €"}}`
 	for _, e := range []encoding.Encoding{
-		unicode.UTF8BOM, utf16LE, utf16BE, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
+		unicode.UTF8BOM, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), utf32.UTF32(utf32.BigEndian, utf32.UseBOM),
+		unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
 		unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 	} {
 		expect(t, encoded(t, e, file), "2 "+event)
 		expect(t, encoded(t, e, "["+event+"]"), "1 "+event)
 	}
-	expect(t, encoded(t, charmap.Windows1252, file)+"é,", "2 note "+windows1252Note, "2 "+event, "3 bad "+errMixed.Error())
-	expect(t, file+"\xe9,", "2 "+event, "3 bad "+errNotUTF8.Error())
+	expect(t, encoded(t, charmap.Windows1252, file)+"é,", "2 note "+windows1252Note, "2 "+event, "3 bad "+charset.ErrMixed.Error())
+	expect(t, file+"\xe9,", "2 "+event, "3 bad "+charset.ErrNotUTF8.Error())
 	expect(t, "\xff\xfe{\x00\x00\xd8}\x00", "1 bad "+errLostCharacters.Error())
 
 	for name, c := range map[string]struct {
@@ -171,7 +174,7 @@ func TestEncodings(t *testing.T) {
 		"shift_jis":    {japanese.ShiftJIS, "山田"},
 	} {
 		text := encoded(t, c.Encoding, "id\n"+c.id)
-		expect(t, text, "2 bad "+errCodePage.Error())
+		expect(t, text, "2 bad "+charset.ErrCodePage.Error())
 		stated, err := EncodingNamed(name)
 		got := transcript(strings.NewReader(text), Options{MaxBytes: testLimit, Encoding: stated})
 		if err != nil || len(got) != 1 || got[0] != `2 {"id":"`+c.id+`"}` {

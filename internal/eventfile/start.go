@@ -62,8 +62,8 @@ func findStart(in *bufio.Reader) (start, error) {
 		text := string(line)
 		if stated := separatorLine.FindStringSubmatch(text); stated != nil {
 			candidates = stated[1]
-		} else if s.separator = headerSeparator(text, candidates); s.separator != 0 {
-			s.header = bytes.Clone(line)
+		} else if separator := headerSeparator(text, candidates); separator != 0 {
+			s.header, s.separator = bytes.Clone(line), separator
 			return s, nil
 		} else if strings.Trim(text, separators+"\" \r\n") != "" {
 			s.above = append(s.above, textLine{s.line + 1, strings.TrimRight(text, "\r\n")})

@@ -8,6 +8,13 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/duebell/duebell/internal/charset"
+)
+
+const (
+	byteOrderMark   = "\uFEFF"
+	windows1252Note = "the file is not UTF-8, and is read as Windows-1252; if it is something else, name that with --encoding"
 )
 
 // rowBudget bounds the text of one row, which an unclosed quote would make the
@@ -23,14 +30,14 @@ type table struct {
 	// lastLine is where the last row that could be read starts.
 	lastLine int
 	maxBytes int
-	codePage codePage
+	codePage charset.CodePage
 	emit     emitFunc
 }
 
-func readTable(rest io.Reader, s start, source origin, maxBytes int, emit emitFunc) error {
+func readTable(rest io.Reader, s start, codePage charset.CodePage, maxBytes int, emit emitFunc) error {
 	t := table{
 		text:   &budgetReader{in: io.MultiReader(bytes.NewReader(s.header), rest)},
-		before: s.line, maxBytes: maxBytes, codePage: codePage{isUTF8: source != unmarked}, emit: emit,
+		before: s.line, maxBytes: maxBytes, codePage: codePage, emit: emit,
 	}
 	t.csv = newCSVReader(t.text, s.separator)
 	names, row, err := t.next()
@@ -66,7 +73,8 @@ func (t *table) readRows(h header) error {
 		case isHeader(cells):
 			return fmt.Errorf("line %d: nothing was read from here on: a second table starts, with other columns; send each from a file of its own", row.Line)
 		default:
-			if row.Value, row.Err = h.event(cells); len(row.Value) > t.maxBytes {
+			row.Value, row.Err = h.event(cells)
+			if len(row.Value) > t.maxBytes {
 				row.Value, row.Err = nil, ErrTooLarge
 			}
 		}
@@ -101,12 +109,12 @@ func (t *table) next() ([]string, Row, error) {
 		return nil, row, err
 	}
 	t.lastLine = row.Line
-	guessed := t.codePage.is1252
-	row.Err = t.codePage.toUTF8(cells)
+	guessed := t.codePage.Is1252
+	row.Err = t.codePage.ToUTF8(cells)
 	for i, cell := range cells {
 		cells[i] = trimCell(cell)
 	}
-	if t.codePage.is1252 && !guessed {
+	if t.codePage.Is1252 && !guessed {
 		err = t.emit(Row{Line: row.Line, Note: windows1252Note})
 	}
 	return cells, row, err
