@@ -139,7 +139,7 @@ func reportSetting(v value, bad *sender.SettingError) {
 	switch {
 	case v.withheld():
 		return
-	case v.substituted() && (isExpression(bad.Key) || substitutedPlaceholder.MatchString(v.node.text)):
+	case v.substituted() && (isExpression(bad.Key) || substitutedPlaceholder.MatchString(v.node.Value)):
 		// The compiler's message names the token that it stopped at.
 		problem = "is not a valid expression once its ${…} is read; put text from a ${…} inside quotes"
 	case !strings.Contains(problem, "; "):

@@ -15,7 +15,7 @@ import (
 func settingsOf(t *testing.T, text, name string) sender.Settings {
 	t.Helper()
 	c := mustParse(t, text)
-	root, _ := parseTree(text)
+	root, _ := ReadYAML("duebell.yaml", text)
 	top := section{l: &loader{clientTLS: map[pemFiles]*tls.Config{}}, layers: []layer{{node: root}}}
 	s := top.section("destinations", nil).section(name, destinationKeys).over(top.section("destination_defaults", destinationKeys))
 	return readSettings(name, s, c.Destinations.Get(name).Policy.Timeout)

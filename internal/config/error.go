@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -20,6 +21,19 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s:%d: %s: %s", e.Path, e.Line, e.Key, e.Problem)
 }
 
+// faults keeps a file's first error. Reading goes on with zero values, so that
+// the code for a section is a list of its settings.
+type faults struct {
+	path string
+	err  error
+}
+
+func (f *faults) fail(line int, key, format string, args ...any) {
+	if f.err == nil {
+		f.err = &Error{Path: f.path, Line: line, Key: cmp.Or(key, "yaml"), Problem: fmt.Sprintf(format, args...)}
+	}
+}
+
 // maxShownBytes is enough of a bad key or value to recognize it by.
 const maxShownBytes = 60
 
@@ -28,6 +42,15 @@ func shorten(text string) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:maxShownBytes], "") + "…"
+}
+
+// shownKey cuts a key such as password:hunter2, which is a key and its value
+// with the space between them missing.
+func shownKey(key string) string {
+	if at := strings.IndexAny(key, ":="); at >= 0 {
+		key = key[:at+1] + "…"
+	}
+	return shorten(key)
 }
 
 func joinKey(parent, key string) string {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/duebell/duebell/internal/contract"
 )
 
@@ -22,7 +24,8 @@ func (c *Config) readMapping(s section) *contract.Mapping {
 	var all []string
 	for _, k := range mappingKeys {
 		source := s.get(k.name).filled()
-		if all = append(all, source); source != "" {
+		all = append(all, source)
+		if source != "" {
 			sources[k.name] = source
 		}
 	}
@@ -45,11 +48,11 @@ func (c *Config) readMapping(s section) *contract.Mapping {
 func readSchemas(all section) map[string]map[int]*contract.Schema {
 	schemas := map[string]map[int]*contract.Schema{}
 	for _, e := range namedEntries(all) {
-		if e.value.kind != kindMap || len(e.value.entries) == 0 {
+		if e.value.Kind != yaml.MappingNode || len(e.value.Content) == 0 {
 			all.get(e.key).fail("names no version; give a file for each, such as {1: schemas/overdue.v1.json}")
 			continue
 		}
-		if versions, complete := readVersions(all.member(e, nil), e.value.entries); complete {
+		if versions, complete := readVersions(all.member(e, nil)); complete {
 			schemas[e.key] = versions
 		}
 	}
@@ -58,9 +61,9 @@ func readSchemas(all section) map[string]map[int]*contract.Schema {
 
 // readVersions is not complete if a file was withheld. The type is then left to
 // the processors to check.
-func readVersions(s section, entries []entry) (versions map[int]*contract.Schema, complete bool) {
+func readVersions(s section) (versions map[int]*contract.Schema, complete bool) {
 	versions, complete = map[int]*contract.Schema{}, true
-	for _, e := range entries {
+	for _, e := range entries(s.layers[0].node) {
 		v := s.get(e.key)
 		version, err := strconv.Atoi(e.key)
 		if err != nil || version < 1 || version > maxSchemaVersion || e.key != strconv.Itoa(version) {

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+	"go.yaml.in/yaml/v3"
 )
 
 // minSessionTimeout is the client's own floor. Brokers set a higher one.
@@ -69,7 +70,7 @@ func splitAddress(address string) (host string, port uint64, ok bool) {
 
 func readBrokerTLS(kafka section) (*tls.Config, digest) {
 	var files pemFiles
-	if v := kafka.get("tls"); v.given() && v.node.kind == kindScalar {
+	if v := kafka.get("tls"); v.given() && v.node.Kind == yaml.ScalarNode {
 		if !v.boolean() {
 			return nil, digest{}
 		}
@@ -77,7 +78,7 @@ func readBrokerTLS(kafka section) (*tls.Config, digest) {
 	}
 	for _, from := range kafka.layers {
 		// Taking a bare key as left out would send the password in the clear.
-		if e, ok := from.node.find("tls"); ok && e.value.kind == kindBlank {
+		if e, ok := find(from.node, "tls"); ok && isBlank(e.value) {
 			kafka.l.fail(e.line, "kafka.tls", "has no value; write true or false, or set ca, cert or key below it")
 		}
 	}

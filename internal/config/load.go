@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/duebell/duebell/internal/charset"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delay"
@@ -42,6 +44,9 @@ func LoadWithoutSecrets(path string) (*Config, error) { return load(path, true) 
 // and relative paths in text start from its folder.
 func Parse(path string, text []byte) (*Config, error) { return parse(path, text, false) }
 
+// FromYAML is Parse for what ReadYAML returned, which the caller may have changed.
+func FromYAML(path string, root *yaml.Node) (*Config, error) { return fromYAML(path, root, false) }
+
 func load(path string, withoutSecrets bool) (*Config, error) {
 	text, err := readAtMost(path, maxConfigBytes)
 	if err != nil {
@@ -51,37 +56,30 @@ func load(path string, withoutSecrets bool) (*Config, error) {
 }
 
 func parse(path string, text []byte, withoutSecrets bool) (*Config, error) {
-	root, fault := parseTree(charset.String(text))
-	if fault != nil {
-		fault.Path = path
-		return nil, fault
+	root, err := ReadYAML(path, charset.String(text))
+	if err != nil {
+		return nil, err
 	}
+	return fromYAML(path, root, withoutSecrets)
+}
+
+func fromYAML(path string, root *yaml.Node, withoutSecrets bool) (*Config, error) {
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	l := &loader{
 		sources: sources{dir: dir, files: map[string]string{}},
-		path:    path, withoutSecrets: withoutSecrets,
+		faults:  faults{path: path}, withoutSecrets: withoutSecrets,
 		withheld: map[string]bool{}, clientTLS: map[pemFiles]*tls.Config{},
 	}
-	if root.kind == kindScalar || root.kind == kindList {
-		l.fail(root.line, syntaxKey, "the file is not a map of settings; write lines such as topic: reminders")
-	}
 	top := section{l: l, place: place{line: 1}, keys: topKeys}
-	top.push(layer{top.place, withoutExtensions(root)})
+	top.push(layer{top.place, root})
 	c := readConfig(top)
 	if l.err != nil {
 		return nil, l.err
 	}
 	return c, nil
-}
-
-// withoutExtensions drops the top-level x- keys, which only hold anchors.
-func withoutExtensions(root *node) *node {
-	kept := *root
-	kept.entries = slices.DeleteFunc(slices.Clone(root.entries), func(e entry) bool { return strings.HasPrefix(e.key, "x-") })
-	return &kept
 }
 
 func readConfig(top section) *Config {
@@ -108,10 +106,11 @@ func readConfig(top section) *Config {
 		Mapping:       c.readMapping(top.section("mapping", mappingKeys)),
 		Schemas:       readSchemas(top.holdingSecrets().section("schemas", nil)),
 	}
-	var err error
-	if c.Parser, err = contract.NewParser(c.parserOptions); err != nil {
+	parser, err := contract.NewParser(c.parserOptions)
+	if err != nil {
 		top.get("destinations").fail("%v", err)
 	}
+	c.Parser = parser
 	return c
 }
 

@@ -26,9 +26,9 @@ func namedEntries(s section) []entry {
 	if !s.present() {
 		return nil
 	}
-	entries := s.layers[0].node.entries
-	seen := make(map[string]entry, len(entries))
-	for _, e := range entries {
+	named := entries(s.layers[0].node)
+	seen := make(map[string]entry, len(named))
+	for _, e := range named {
 		fail := func(format string, args ...any) {
 			s.l.fail(e.line, joinKey(s.place.path, shownKey(e.key)), format, args...)
 		}
@@ -43,7 +43,7 @@ func namedEntries(s section) []entry {
 		}
 		seen[folded] = e
 	}
-	return entries
+	return named
 }
 
 // readZone refuses Local, which would differ between processors.

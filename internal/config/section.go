@@ -7,26 +7,20 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/duebell/duebell/internal/contract"
 )
 
-// loader is the state of one load. It keeps the first error and reads go on
-// with zero values, so that the code for a section is a list of its settings.
+// loader is the state of one load.
 type loader struct {
+	faults
 	sources
-	path           string
 	withoutSecrets bool
-	err            *Error
 	// withheld is the paths that LoadWithoutSecrets could not resolve.
 	withheld map[string]bool
 	// clientTLS lets destinations with equal settings share one tls.Config.
 	clientTLS map[pemFiles]*tls.Config
-}
-
-func (l *loader) fail(line int, key, format string, args ...any) {
-	if l.err == nil {
-		l.err = &Error{Path: l.path, Line: line, Key: key, Problem: fmt.Sprintf(format, args...)}
-	}
 }
 
 // place is where something stands in the file.
@@ -38,7 +32,7 @@ type place struct {
 // layer is one of the maps that a section is read from.
 type layer struct {
 	place
-	node *node
+	node *yaml.Node
 }
 
 // section is a map of settings over the maps that it inherits from, nearest
@@ -56,9 +50,9 @@ type section struct {
 func (s section) get(name string) value {
 	v := value{l: s.l, place: place{joinKey(s.place.path, name), s.place.line}, secret: s.secret}
 	for _, from := range s.layers {
-		if e, ok := from.node.find(name); ok && e.value.kind != kindBlank {
+		if e, ok := find(from.node, name); ok && !isBlank(e.value) {
 			v.place = place{joinKey(from.path, name), e.line}
-			if e.value.kind != kindNull {
+			if !isNull(e.value) {
 				v.node = e.value
 			}
 			break
@@ -74,11 +68,11 @@ func (s section) get(name string) value {
 func (s section) section(name string, keys []key) section {
 	child := section{l: s.l, place: place{joinKey(s.place.path, name), s.place.line}, keys: keys, secret: s.secret}
 	for _, from := range s.layers {
-		e, ok := from.node.find(name)
-		if !ok {
+		e, ok := find(from.node, name)
+		if !ok || isBlank(e.value) {
 			continue
 		}
-		if e.value.kind == kindNull {
+		if isNull(e.value) {
 			break
 		}
 		child.push(layer{place{joinKey(from.path, name), e.line}, e.value})
@@ -96,10 +90,10 @@ func (s section) member(e entry, keys []key) section {
 
 // push checks a layer and adds it below those that the section has.
 func (s *section) push(next layer) {
-	switch next.node.kind {
-	case kindBlank, kindNull:
+	if isNull(next.node) {
 		return
-	case kindScalar, kindList:
+	}
+	if next.node.Kind != yaml.MappingNode {
 		example := "NAME"
 		if len(s.keys) > 0 {
 			example = s.keys[0].name
@@ -111,7 +105,7 @@ func (s *section) push(next layer) {
 		s.place = next.place
 	}
 	s.layers = append(s.layers, next)
-	for _, e := range next.node.entries {
+	for _, e := range entries(next.node) {
 		if _, known := findKey(s.keys, e.key); !known && s.keys != nil {
 			s.l.fail(e.line, joinKey(next.path, shownKey(e.key)), "unknown key; %s", suggest(e.key, s.keys))
 		}
@@ -167,20 +161,20 @@ func (s section) texts(fold func(string) string) map[string]string {
 	}
 	texts, owner := map[string]string{}, map[string]int{}
 	for depth, from := range s.layers {
-		for _, e := range from.node.entries {
+		for _, e := range entries(from.node) {
 			if first, seen := owner[fold(e.key)]; seen && first != depth {
 				continue
 			}
 			owner[fold(e.key)] = depth
 			v := value{l: s.l, place: place{joinKey(from.path, shownKey(e.key)), e.line}, node: e.value, secret: s.secret}
-			switch e.value.kind {
-			case kindNull:
-			case kindBlank:
+			if isBlank(e.value) {
 				v.fail(`has no value; write NAME: VALUE with a space after the colon, or "" for an empty one`)
-			default:
-				if text, ok := v.resolve(); ok {
-					texts[e.key] = text
-				}
+			}
+			if isNull(e.value) {
+				continue
+			}
+			if text, ok := v.resolve(); ok {
+				texts[e.key] = text
 			}
 		}
 	}
@@ -194,7 +188,7 @@ func (s section) locate(path string) value {
 	if v := s.get(path); v.given() || !nested {
 		return v
 	}
-	if v := s.get(first); v.given() && v.node.kind == kindMap {
+	if v := s.get(first); v.given() && v.node.Kind == yaml.MappingNode {
 		return s.section(first, nil).locate(rest)
 	}
 	return s.get(path)

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // value is one setting. Each reader reports a bad value to the loader.
@@ -13,14 +15,14 @@ type value struct {
 	l     *loader
 	place place
 	// node is nil for a setting that the file leaves out.
-	node     *node
+	node     *yaml.Node
 	fallback string
 	secret   bool
 }
 
 func (v value) given() bool { return v.node != nil }
 
-func (v value) substituted() bool { return v.given() && strings.Contains(v.node.text, "${") }
+func (v value) substituted() bool { return v.given() && strings.Contains(v.node.Value, "${") }
 
 func (v value) fail(format string, args ...any) {
 	v.l.fail(v.place.line, v.place.path, format, args...)
@@ -32,9 +34,9 @@ func (v value) shown() string {
 	case !v.given():
 		return "the default, " + v.fallback + ","
 	case v.substituted():
-		return "the value of " + shorten(v.node.text)
+		return "the value of " + shorten(v.node.Value)
 	}
-	return strconv.Quote(shorten(v.node.text))
+	return strconv.Quote(shorten(v.node.Value))
 }
 
 // bad quotes the value, so it is not for a setting that may hold a secret.
@@ -58,14 +60,14 @@ func (v value) resolve() (text string, ok bool) {
 	switch {
 	case !v.given():
 		return v.fallback, v.fallback != ""
-	case v.node.kind == kindMap:
+	case v.node.Kind == yaml.MappingNode:
 		v.fail("must be one value, not a map; put an expression or a value that starts with { in quotes")
 		return "", false
-	case v.node.kind == kindList:
+	case v.node.Kind == yaml.SequenceNode:
 		v.fail("must be one value, not a list; remove the brackets, or put the value in quotes")
 		return "", false
 	}
-	text, err := v.l.substitute(v.node.text)
+	text, err := v.l.substitute(v.node.Value)
 	if v.withholds(err) {
 		return v.fallback, v.fallback != ""
 	}
@@ -109,13 +111,13 @@ func (v value) is(word string) bool {
 
 // items returns a list's elements, or the setting itself if it is one value.
 func (v value) items() []value {
-	if !v.given() || v.node.kind != kindList {
+	if !v.given() || v.node.Kind != yaml.SequenceNode {
 		return []value{v}
 	}
-	items := make([]value, len(v.node.items))
-	for i, item := range v.node.items {
-		items[i] = value{l: v.l, place: place{v.place.path, item.line}, node: item, secret: v.secret}
-		if item.kind == kindBlank || item.kind == kindNull {
+	items := make([]value, len(v.node.Content))
+	for i, item := range v.node.Content {
+		items[i] = value{l: v.l, place: place{v.place.path, item.Line}, node: item, secret: v.secret}
+		if isNull(item) {
 			items[i].fail("has an empty entry; remove it")
 		}
 	}

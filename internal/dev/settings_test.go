@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/duebell/duebell/internal/config"
 )
@@ -32,13 +32,27 @@ destinations:
 state_dir: /var/lib/duebell`
 
 func TestOwnSettingsAreMovedToTheStack(t *testing.T) {
+	utf16 := "\xff\xfe"
+	for _, c := range production {
+		utf16 += string(c) + "\x00"
+	}
 	for name, text := range map[string]string{
+		"UTF-16":   utf16,
+		"merged":   "<<:\n  " + strings.ReplaceAll(production, "\n", "\n  "),
 		"block":    production,
 		"windows":  strings.ReplaceAll(production, "\n", "\r\n"),
 		"indented": "---\n  " + strings.ReplaceAll(production, "\n", "\n  "),
 		"json":     `{"kafka": {"brokers": ["kafka.invalid:9092"]}, "topic": "payments", "destinations": {"sms": {"url": "${DUEBELL_SAMPLE_RECEIVER}"}}}`,
 	} {
-		cfg, err := newSettings("own.yaml", text).load(somewhere)
+		path := filepath.Join(t.TempDir(), "own.yaml")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		own, err := readSettings(path, "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		cfg, err := own.load(somewhere)
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
 			continue
@@ -51,12 +65,36 @@ func TestOwnSettingsAreMovedToTheStack(t *testing.T) {
 }
 
 func TestSettingsThatCannotBeMovedAreRefused(t *testing.T) {
-	utf16 := "\xff\xfe"
-	for _, c := range "kafka: {brokers: [kafka.invalid:9092]}\ntopic: payments\ndestinations: {sms: {url: 'http://127.0.0.1:4'}}\n" {
-		utf16 += string(c) + "\x00"
-	}
-	if cfg, err := newSettings("own.yaml", utf16).load(somewhere); err == nil {
+	if cfg, err := (settings{"own.yaml", production + "\n---\n" + production}).load(somewhere); err == nil {
 		t.Errorf("the stack would use the brokers %v", cfg.Cluster.Brokers)
+	}
+}
+
+func TestPublishedSettingsMeanTheSame(t *testing.T) {
+	dir := t.TempDir()
+	s := settings{"own.yaml", `
+x-shared: &shared {url: http://127.0.0.1:4/a?b=c, rate: , timeout: 7s}
+destination_defaults: {rate: 2/s, concurrency: 3}
+destinations:
+  a: *shared
+  "null":
+    <<: *shared
+    concurrency: null
+    success_when: >
+      status == 200 &&
+        body.ok
+`}
+	if err := s.publish(somewhere, dir); err != nil {
+		t.Fatal(err)
+	}
+	cfg, err := config.Load(ConfigPath(dir))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, concurrency := range map[string]int{"a": 3, "null": 0} {
+		if d := cfg.Destinations.Get(name); d.Limits.Rate.PerSecond != 2 || d.Limits.Concurrency != concurrency || d.Policy.Timeout.Seconds() != 7 {
+			t.Errorf("%s: got %+v", name, d)
+		}
 	}
 }
 

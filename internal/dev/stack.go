@@ -91,7 +91,8 @@ func (s *Stack) open(ctx context.Context, opts Options) error {
 		{&router, "--router-port", opts.RouterPort},
 		{&receiver, "--receiver-port", opts.ReceiverPort},
 	} {
-		if *want.socket, err = s.bind(want.flag, want.port); err != nil {
+		*want.socket, err = s.bind(want.flag, want.port)
+		if err != nil {
 			return err
 		}
 	}
@@ -104,7 +105,8 @@ func (s *Stack) open(ctx context.Context, opts Options) error {
 		receiverURL: s.ReceiverURL,
 		stateDir:    filepath.Join(dir, "state"),
 	}
-	if s.Config, err = file.load(at); err != nil {
+	s.Config, err = file.load(at)
+	if err != nil {
 		return err
 	}
 

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/goccy/go-yaml"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/duebell/duebell/internal/api"
 	"github.com/duebell/duebell/internal/delivery"

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/test/receiver"

@@ -1,0 +1,45 @@
+package config
+
+import (
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+)
+
+func TestFormsThatTheLibraryAloneMisreads(t *testing.T) {
+	type m = map[string]any
+	for text, want := range map[string]any{
+		"a: {url: https://x/y?b=c&d.e=f}": m{"url": "https://x/y?b=c&d.e=f"},
+		"a: {at: value?.at ?? nil}":       m{"at": "value?.at ?? nil"},
+		"a: {listen: :8080}":              m{"listen": ":8080"},
+		"a: {eu:, us: , 'x,y': }":         m{"eu": nil, "us": nil, "x,y": nil},
+		`a: {t:5s, url:"http://x"}`:       m{"t": "5s", "url": "http://x"},
+		`a: "\/ \\/ \ud83d\ude00"`:        `/ \/ 😀`,
+		`a: '\/ \ud83d\ude00'`:            `\/ \ud83d\ude00`,
+		"a: b * !c != Zq2a_":              "b * !c != Zq2a_",
+		"? a\n: !!str b":                  "b",
+		"x-b: &sms.é b\na: *sms.é":        "b",
+		"# \x1b\u0085c\na: b\u2028c":      "b\u2028c",
+		"# c\n%YAML 1.2\n---\na: b":       "b",
+		"a:\n \t\n  \t# c\n-\tb":          []any{"b"},
+	} {
+		root, err := ReadYAML("f", text)
+		var got m
+		if err == nil {
+			err = root.Decode(&got)
+		}
+		if err != nil {
+			t.Errorf("%q: %v", text, err)
+		}
+		equal(t, text, got, m{"a": want})
+	}
+}
+
+func FuzzReadYAML(f *testing.F) {
+	f.Add("x-a: &a {b:c, d: , \"e\": [f?, *a]}\n? g\n: >\n h\n<<: *a\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		if root, err := ReadYAML("f", text); err == nil && root.Kind != yaml.MappingNode {
+			t.Errorf("got %+v", root)
+		}
+	})
+}
