@@ -1,50 +1,46 @@
 package config
 
 import (
-	"crypto/tls"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
-	"github.com/duebell/duebell/internal/sender"
+	"github.com/duebell/duebell/internal/destination"
 )
 
-// settingsOf returns what a destination hands to sender.NewEndpoint.
-func settingsOf(t *testing.T, text, name string) sender.Settings {
+// specOf returns what the file hands to the compiler for a destination.
+func specOf(t *testing.T, text, name string) destination.Spec {
 	t.Helper()
-	c := mustParse(t, text)
+	mustParse(t, text)
 	root, _ := ReadYAML("duebell.yaml", text)
-	top := section{l: &loader{clientTLS: map[pemFiles]*tls.Config{}}, layers: []layer{{node: root}}}
+	top := section{l: &loader{}, layers: []layer{{node: root}}}
 	s := top.section("destinations", nil).section(name, destinationKeys).over(top.section("destination_defaults", destinationKeys))
-	return readSettings(name, s, c.Destinations.Get(name).Policy.Timeout)
+	return specReader{topRetry: top.section("retry", retryKeys), values: map[string]value{}}.read(s)
 }
 
-func TestSettingsReachTheSender(t *testing.T) {
+func TestSettingsReachTheSpec(t *testing.T) {
 	setExampleSecrets(t)
-	equal(t, "defaults", settingsOf(t, oneDestination, "sms"), sender.Settings{
-		Name: "sms", URL: "https://sms.example.com/v1", Method: "POST", Timeout: 15 * time.Second,
-		Encoding: "json", IdempotencyHeader: "Idempotency-Key", KeepResponse: true,
-	})
-	equal(t, "example", settingsOf(t, fullExample, "sms"), sender.Settings{
-		Name: "sms", URL: "https://sms.example.com/v1/messages", Method: "POST", Timeout: 5 * time.Second,
+	equal(t, "defaults", specOf(t, oneDestination, "sms"), destination.Spec{URL: "https://sms.example.com/v1"})
+	equal(t, "example", specOf(t, fullExample, "sms"), destination.Spec{
+		URL: "https://sms.example.com/v1/messages", Timeout: "5s",
 		Headers: map[string]string{"Authorization": "Bearer token"},
-		Body:    "{to: details.phone, template: payload.template}", Encoding: "json",
+		Rate:    "120/m", Concurrency: "64", ThrottleScope: "destination", Ordered: "true",
+		OnUnknown: "lookup", OnExhausted: "dead_letter",
+		Retry:       destination.Retry{MaxAttempts: "3", Initial: "1s", Multiplier: "1.5", Max: "1h", Jitter: "0", MaxAge: "2d"},
+		Breaker:     destination.Breaker{Failures: "0", Probe: "1s"},
+		Body:        "{to: details.phone, template: payload.template}",
 		SuccessWhen: `status == 200 && body.state == "queued"`, UnknownWhen: "status in [500, 502]",
 		ProviderMessageID: "body.sid", Record: map[string]string{"tokens": "body.usage.total"},
-		IdempotencyHeader: "Idempotency-Key", SigningSecrets: []string{"whsec_c2VjcmV0"}, KeepResponse: false,
-		Precheck: &sender.PrecheckSettings{
-			URL: "https://crm.example.com/accounts/{{payload.account}}", Method: "GET", Timeout: 15 * time.Second,
-			SuppressWhen: "!body.consent",
-		},
-		Lookup: &sender.LookupSettings{
-			URL: "https://sms.example.com/v1/messages/{{id}}", Method: "GET", Timeout: 15 * time.Second,
+		IdempotencyHeader: destination.IdempotencyHeader{Name: "Idempotency-Key", Quoted: "false"},
+		SigningSecrets:    []string{"whsec_c2VjcmV0"},
+		Precheck:          &destination.Precheck{URL: "https://crm.example.com/accounts/{{payload.account}}", SuppressWhen: "!body.consent"},
+		Lookup: &destination.Lookup{
+			URL: "https://sms.example.com/v1/messages/{{id}}", Settle: "2s", MaxAttempts: "4",
 			DeliveredWhen: "status == 200", NotSentWhen: "status == 404 && body.code == \"unknown_key\"\n",
 		},
 	})
-	kept := oneDestination + "    precheck: {url: 'https://example.com'}\n    keep_response: true\n"
-	equal(t, "keep_response beside a precheck", settingsOf(t, kept, "sms").KeepResponse, true)
 }
 
 func TestDefaultsAreMergedDeeply(t *testing.T) {
@@ -72,10 +68,10 @@ destinations:
 	c := mustParse(t, text)
 	plain, own := c.Destinations.Get("plain"), c.Destinations.Get("own")
 	equal(t, "inherited rate", plain.Limits.Rate, admission.Rate{PerSecond: 100, Burst: 3})
-	equal(t, "inherited headers", len(settingsOf(t, text, "plain").Headers), 3)
+	equal(t, "inherited headers", len(specOf(t, text, "plain").Headers), 3)
 	equal(t, "inherited precheck", plain.Endpoint.HasPrecheck(), true)
 	equal(t, "own limits", own.Limits, admission.Limits{MaxHold: time.Minute, BreakerFailures: 2, BreakerProbe: time.Second})
-	equal(t, "own headers", settingsOf(t, text, "own").Headers, map[string]string{"authorization": "own", "X-Source": "duebell"})
+	equal(t, "own headers", specOf(t, text, "own").Headers, map[string]string{"authorization": "own", "X-Source": "duebell"})
 	equal(t, "own precheck", own.Endpoint.HasPrecheck(), false)
 	equal(t, "retry from three layers", fmt.Sprint(own.Policy.MaxAttempts, own.Policy.Backoff), "9 {3s 4 1m0s 0.1}")
 	equal(t, "top-level policy", c.Policy.Backoff.Initial, 2*time.Second)

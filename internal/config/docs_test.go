@@ -2,9 +2,12 @@ package config
 
 import (
 	"os"
+	"reflect"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/duebell/duebell/internal/destination"
 )
 
 func readReference(t *testing.T) string {
@@ -27,8 +30,11 @@ func TestReferenceMatchesTheCode(t *testing.T) {
 	nested := map[string][]key{
 		"kafka": kafkaKeys, "kafka.tls": clientTLSKeys, "kafka.sasl": saslKeys, "tls": serverTLSKeys, "tokens": tokenKeys,
 		"uns": unsKeys, "mapping": mappingKeys, "retry": retryKeys, "regions": regionKeys, "destinations": destinationKeys,
-		"destinations.tls": clientTLSKeys, "destinations.breaker": breakerKeys, "destinations.idempotency_header": idempotencyKeys,
-		"destinations.precheck": precheckKeys, "destinations.lookup": lookupKeys,
+		"destinations.tls":                clientTLSKeys,
+		"destinations.breaker":            keysOf(reflect.TypeFor[destination.Breaker](), "breaker"),
+		"destinations.idempotency_header": keysOf(reflect.TypeFor[destination.IdempotencyHeader](), "idempotency_header"),
+		"destinations.precheck":           keysOf(reflect.TypeFor[destination.Precheck](), "precheck"),
+		"destinations.lookup":             keysOf(reflect.TypeFor[destination.Lookup](), "lookup"),
 	}
 	inCode := map[string]string{}
 	var walk func(path string, keys []key)

@@ -34,6 +34,17 @@ func (f *faults) fail(line int, key, format string, args ...any) {
 	}
 }
 
+// badSubstitutedExpression replaces the compiler's message, which names the token that it stopped at.
+const badSubstitutedExpression = "is not a valid expression once its ${…} is read; put text from a ${…} inside quotes"
+
+// withFix adds fix to a problem that names none.
+func withFix(problem, fix string) string {
+	if strings.Contains(problem, "; ") {
+		return problem
+	}
+	return problem + "; " + fix
+}
+
 // maxShownBytes is enough of a bad key or value to recognize it by.
 const maxShownBytes = 60
 

@@ -34,13 +34,10 @@ func (c *Config) readMapping(s section) *contract.Mapping {
 	if bad == nil {
 		return mapping
 	}
-	switch v := s.get(bad.Field); {
-	case v.substituted():
-		v.fail("is not a valid expression once its ${…} is read; put text from a ${…} inside quotes")
-	case strings.Contains(bad.Err.Error(), "; "):
-		v.fail("%v", bad.Err)
-	default:
-		v.fail("%v; see docs/events.md", bad.Err)
+	if v := s.get(bad.Field); v.substituted() {
+		v.Fail(badSubstitutedExpression)
+	} else {
+		v.Fail("%s", withFix(bad.Err.Error(), "see docs/events.md"))
 	}
 	return nil
 }
@@ -49,7 +46,7 @@ func readSchemas(all section) map[string]map[int]*contract.Schema {
 	schemas := map[string]map[int]*contract.Schema{}
 	for _, e := range namedEntries(all) {
 		if e.value.Kind != yaml.MappingNode || len(e.value.Content) == 0 {
-			all.get(e.key).fail("names no version; give a file for each, such as {1: schemas/overdue.v1.json}")
+			all.get(e.key).Fail("names no version; give a file for each, such as {1: schemas/overdue.v1.json}")
 			continue
 		}
 		if versions, complete := readVersions(all.member(e, nil)); complete {
@@ -81,7 +78,7 @@ func readSchema(v value) *contract.Schema {
 		return nil
 	}
 	if strings.Contains(file, "://") || strings.HasPrefix(file, "{") {
-		v.fail("is not a path; schemas are read from files only, so save it beside the configuration")
+		v.Fail("is not a path; schemas are read from files only, so save it beside the configuration")
 		return nil
 	}
 	root := (&url.URL{Scheme: "file", Path: v.l.abs(file)}).String()
@@ -96,11 +93,11 @@ func readSchema(v value) *contract.Schema {
 	switch {
 	case err == nil, v.withholds(err):
 	case v.substituted() && unreadable:
-		v.fail("cannot read %s, or a file that it refers to; check the path and its permissions", v.shown())
+		v.Fail("cannot read %s, or a file that it refers to; check the path and its permissions", v.shown())
 	case v.substituted():
-		v.bad("a valid JSON Schema", "write its path out to see the cause")
+		v.Refuse("is not a valid JSON Schema; write its path out to see the cause")
 	default:
-		v.fail("%v", err)
+		v.Fail("%v", err)
 	}
 	return schema
 }

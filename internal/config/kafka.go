@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/duebell/duebell/internal/setting"
 )
 
 // minSessionTimeout is the client's own floor. Brokers set a higher one.
@@ -22,13 +24,13 @@ const minSessionTimeout = 100 * time.Millisecond
 func (c *Config) readKafka(s section) {
 	c.Cluster.Brokers = readBrokers(s.get("brokers"))
 	c.Group = c.Topics.Name + "_duebell"
-	if group := s.get("group"); group.given() {
+	if group := s.get("group"); group.Given() {
 		c.Group = group.filled()
 	}
-	c.SessionTimeout = s.get("session_timeout").duration(minSessionTimeout)
+	c.SessionTimeout = setting.Duration(s.get("session_timeout"), minSessionTimeout)
 	c.Cluster.Compression = readCompression(s.get("compression"))
-	if replication := s.get("replication"); replication.given() {
-		c.Replication = int16(replication.integer(1, math.MaxInt16))
+	if replication := s.get("replication"); replication.Given() {
+		c.Replication = int16(setting.Int(replication, 1, math.MaxInt16))
 	}
 	c.Cluster.TLS, c.digests["kafka.tls"] = readBrokerTLS(s)
 	c.Cluster.SASL, c.digests["kafka.sasl"] = readSASL(s.section("sasl", saslKeys))
@@ -38,7 +40,7 @@ func readCompression(v value) kgo.CompressionCodec {
 	codecs := []kgo.CompressionCodec{
 		kgo.NoCompression(), kgo.GzipCompression().WithLevel(gzip.BestSpeed), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression(),
 	}
-	return codecs[v.choice("none", "gzip", "snappy", "lz4", "zstd")]
+	return codecs[setting.Choice(v, "none", "gzip", "snappy", "lz4", "zstd")]
 }
 
 func readBrokers(v value) []string {
@@ -49,12 +51,12 @@ func readBrokers(v value) []string {
 		}
 		// The address is not shown: one written as a URL may hold a password.
 		if host, port, ok := splitAddress(address); !ok || host == "" || port == 0 {
-			item.fail("an address is not HOST:PORT; write one such as kafka-1:9092, with no scheme or user")
+			item.Fail("an address is not HOST:PORT; write one such as kafka-1:9092, with no scheme or user")
 		}
 		brokers = append(brokers, address)
 	})
 	if len(brokers) == 0 {
-		v.fail("is empty; list at least one broker, such as [localhost:9092]")
+		v.Fail("is empty; list at least one broker, such as [localhost:9092]")
 	}
 	return brokers
 }
@@ -69,12 +71,11 @@ func splitAddress(address string) (host string, port uint64, ok bool) {
 }
 
 func readBrokerTLS(kafka section) (*tls.Config, digest) {
-	var files pemFiles
-	if v := kafka.get("tls"); v.given() && v.node.Kind == yaml.ScalarNode {
-		if !v.boolean() {
+	if v := kafka.get("tls"); v.Given() && v.node.Kind == yaml.ScalarNode {
+		if !setting.Bool(v) {
 			return nil, digest{}
 		}
-		return &tls.Config{MinVersion: tls.VersionTLS12}, files.digest()
+		return readTLS(section{l: kafka.l})
 	}
 	for _, from := range kafka.layers {
 		// Taking a bare key as left out would send the password in the clear.
@@ -86,8 +87,7 @@ func readBrokerTLS(kafka section) (*tls.Config, digest) {
 	if !s.present() {
 		return nil, digest{}
 	}
-	files = readPEMFiles(s)
-	return files.config(s), files.digest()
+	return readTLS(s)
 }
 
 func readSASL(s section) (sasl.Mechanism, digest) {
@@ -97,7 +97,7 @@ func readSASL(s section) (sasl.Mechanism, digest) {
 	mechanisms := []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}
 	v := s.get("mechanism")
 	v.required("use one of: " + strings.Join(mechanisms, ", "))
-	mechanism := mechanisms[v.choice(mechanisms...)]
+	mechanism := mechanisms[setting.Choice(v, mechanisms...)]
 	user := s.get("username").required("give the broker's user name")
 	password := s.get("password").required(`give it as "${NAME}" or "${file:PATH}"`)
 	sum := digestOf(mechanism, user, password)

@@ -1,5 +1,11 @@
 package config
 
+import (
+	"reflect"
+
+	"github.com/duebell/duebell/internal/destination"
+)
+
 // key is one setting of a section. docs/configuration.md lists the same keys
 // and defaults, and a test holds the two together.
 type key struct {
@@ -65,67 +71,22 @@ var (
 		{"reason", ""},
 		{"payload", "value"},
 	}
-	retryKeys = []key{
-		{"max_attempts", "5"},
-		{"initial", "30s"},
-		{"multiplier", "4"},
-		{"max", "30m"},
-		{"jitter", "0.25"},
-		{"max_age", "24h"},
-		{"tiers", "30s, 5m, 30m"},
-		{"router_grace", "1m"},
-	}
-	regionKeys      = []key{{"rate", ""}, {"burst", ""}, {"timezone", ""}}
-	destinationKeys = []key{
-		{"url", ""},
-		{"method", "POST"},
-		{"headers", ""},
-		{"timeout", "15s"},
-		{"tls", ""},
-		{"rate", ""},
-		{"burst", ""},
-		{"concurrency", ""},
-		{"throttle_scope", "region"},
-		{"breaker", ""},
-		{"ordered", "false"},
-		{"on_unknown", "review"},
-		{"on_exhausted", "dead_letter"},
-		{"retry", ""},
-		{"body", ""},
-		{"encoding", "json"},
-		{"success_when", ""},
-		{"reject_when", ""},
-		{"retry_when", ""},
-		{"unknown_when", ""},
-		{"provider_message_id", ""},
-		{"record", ""},
-		{"keep_response", "true"},
-		{"idempotency_header", ""},
-		{"signing_secrets", ""},
-		{"precheck", ""},
-		{"lookup", ""},
-	}
-	breakerKeys     = []key{{"failures", "20"}, {"probe", "5s"}}
-	idempotencyKeys = []key{{"name", "Idempotency-Key"}, {"quoted", "false"}}
-	precheckKeys    = []key{
-		{"url", ""},
-		{"method", "GET"},
-		{"headers", ""},
-		{"timeout", "15s"},
-		{"suppress_when", ""},
-	}
-	lookupKeys = []key{
-		{"url", ""},
-		{"method", "GET"},
-		{"headers", ""},
-		{"timeout", "15s"},
-		{"delivered_when", ""},
-		{"not_sent_when", ""},
-		{"provider_message_id", ""},
-		{"settle", "30s"},
-		{"max_attempts", "10"},
-	}
+	regionKeys = []key{{"rate", ""}, {"burst", ""}, {"timezone", ""}}
+
+	destinationKeys = keysOf(reflect.TypeFor[destination.Spec](), "")
+	// sharedRetryKeys are the part of retry that no destination can override.
+	sharedRetryKeys = []key{{"tiers", "30s, 5m, 30m"}, {"router_grace", "1m"}}
+	retryKeys       = append(keysOf(reflect.TypeFor[destination.Retry](), "retry"), sharedRetryKeys...)
 )
+
+// keysOf lists the keys of the part of a destination.Spec that is at path.
+func keysOf(part reflect.Type, path string) (keys []key) {
+	for field := range part.Fields() {
+		name := field.Tag.Get("yaml")
+		keys = append(keys, key{name, destination.Default(joinKey(path, name))})
+	}
+	return keys
+}
 
 // homes names the place of a key that is often written in another.
 var homes = map[string][]key{

@@ -13,12 +13,11 @@ func (c *Config) readListeners(top section) {
 	c.Advertise = readAdvertise(top.get("advertise"))
 
 	if s := top.holdingSecrets().section("tls", serverTLSKeys); s.present() {
-		if cert := s.get("cert"); !cert.given() {
-			cert.fail("missing; give the listener's certificate and key, or remove tls")
+		if cert := s.get("cert"); !cert.Given() {
+			cert.Fail("missing; give the listener's certificate and key, or remove tls")
 		}
-		files := readPEMFiles(s)
-		if config := files.config(s); len(config.Certificates) > 0 {
-			c.ListenTLS, c.digests["tls"] = config, files.digest()
+		if config, sum := readTLS(s); len(config.Certificates) > 0 {
+			c.ListenTLS, c.digests["tls"] = config, sum
 		}
 	}
 
@@ -26,19 +25,20 @@ func (c *Config) readListeners(top section) {
 	read, operate := tokens.get("read"), tokens.get("operate")
 	c.Tokens = Tokens{Read: readToken(read), Operate: readToken(operate)}
 	switch {
-	case !isLoopback(c.Listen) && (!read.given() || !operate.given()):
-		top.get("listen").fail("is beyond loopback, where the API needs tokens; set both tokens.read and tokens.operate, or listen on 127.0.0.1")
-	case read.given() && !operate.given():
-		operate.fail("missing, so changes would be guarded less than reads; set it too")
+	case !isLoopback(c.Listen) && (!read.Given() || !operate.Given()):
+		top.get("listen").Fail("is beyond loopback, where the API needs tokens; set both tokens.read and tokens.operate, or listen on 127.0.0.1")
+	case read.Given() && !operate.Given():
+		operate.Fail("missing, so changes would be guarded less than reads; set it too")
 	case c.Tokens.Read != "" && c.Tokens.Read == c.Tokens.Operate:
-		operate.fail("is the same as tokens.read, so every reader could make changes; use two different tokens")
+		operate.Fail("is the same as tokens.read, so every reader could make changes; use two different tokens")
 	}
 }
 
 func readListenAddress(v value) string {
-	address := strings.TrimSpace(v.text())
+	text, _ := v.Text()
+	address := strings.TrimSpace(text)
 	if _, _, ok := splitAddress(address); !ok {
-		v.bad("HOST:PORT", "write one such as 127.0.0.1:8080, or 0.0.0.0:8080 for every interface")
+		v.Refuse("is not HOST:PORT; write one such as 127.0.0.1:8080, or 0.0.0.0:8080 for every interface")
 	}
 	return address
 }
@@ -61,7 +61,7 @@ func readAdvertise(v value) string {
 		host, ok = u.Hostname(), address == u.Scheme+"://"+u.Host
 	}
 	if ip, err := netip.ParseAddr(host); !ok || host == "" || err == nil && ip.IsUnspecified() {
-		v.fail("is not an address that other processors can reach; write HOST:PORT or https://HOST:PORT")
+		v.Fail("is not an address that other processors can reach; write HOST:PORT or https://HOST:PORT")
 	}
 	return address
 }
@@ -69,7 +69,7 @@ func readAdvertise(v value) string {
 func readToken(v value) string {
 	token := strings.TrimSpace(v.filled())
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		v.fail("holds a character that a header cannot carry; use visible ASCII, as from: openssl rand -hex 32")
+		v.Fail("holds a character that a header cannot carry; use visible ASCII, as from: openssl rand -hex 32")
 	}
 	return token
 }

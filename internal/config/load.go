@@ -1,7 +1,6 @@
 package config
 
 import (
-	"crypto/tls"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -14,6 +13,7 @@ import (
 	"github.com/duebell/duebell/internal/charset"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delay"
+	"github.com/duebell/duebell/internal/setting"
 )
 
 const (
@@ -21,8 +21,6 @@ const (
 	maxConfigBytes = 64 << 20
 	// maxPartitions catches a slip that would create a topic nobody can use.
 	maxPartitions = 10_000
-	// maxConcurrency is about what one host has sockets for.
-	maxConcurrency = 65_536
 	// An event must have room for an id and a key, and a batch of the largest
 	// must still fit in one transaction.
 	minEventBytes, maxEventBytes = 1 << 10, 4 << 20
@@ -71,7 +69,7 @@ func fromYAML(path string, root *yaml.Node, withoutSecrets bool) (*Config, error
 	l := &loader{
 		sources: sources{dir: dir, files: map[string]string{}},
 		faults:  faults{path: path}, withoutSecrets: withoutSecrets,
-		withheld: map[string]bool{}, clientTLS: map[pemFiles]*tls.Config{},
+		withheld: map[string]bool{},
 	}
 	top := section{l: l, place: place{line: 1}, keys: topKeys}
 	top.push(layer{top.place, root})
@@ -88,15 +86,13 @@ func readConfig(top section) *Config {
 	c.readKafka(top.section("kafka", kafkaKeys))
 	c.readListeners(top)
 	c.StateDir = top.l.abs(top.get("state_dir").filled())
-	c.Concurrency = top.get("concurrency").integer(1, maxConcurrency)
-	c.Retention = top.get("retention").duration(time.Millisecond)
+	c.Concurrency = setting.Int(top.get("concurrency"), 1, setting.MaxConcurrency)
+	c.Retention = setting.Duration(top.get("retention"), time.Millisecond)
 	c.MaxEventBytes = readEventBytes(top.get("max_event_bytes"))
 	c.Rate = readRate(top)
 
-	retry := top.section("retry", retryKeys)
-	c.readPolicy(top, retry)
 	zones := c.readRegions(top.section("regions", nil))
-	c.readDestinations(top, retry)
+	c.readDestinations(top)
 
 	c.parserOptions = contract.ParserOptions{
 		Destinations:  c.Destinations.Names(),
@@ -108,7 +104,7 @@ func readConfig(top section) *Config {
 	}
 	parser, err := contract.NewParser(c.parserOptions)
 	if err != nil {
-		top.get("destinations").fail("%v", err)
+		top.get("destinations").Fail("%v", err)
 	}
 	c.Parser = parser
 	return c
@@ -117,44 +113,45 @@ func readConfig(top section) *Config {
 func (c *Config) readTopics(top section) {
 	c.Topics.Input = readTopicName(top.get("topic"))
 	c.Topics.Name = c.Topics.Input
-	if name := top.get("name"); name.given() {
+	if name := top.get("name"); name.Given() {
 		c.Topics.Name = readTopicName(name)
 		if input := c.Topics.Input; input == c.Topics.Inbox() || input == c.Topics.Changelog() || strings.HasPrefix(input, c.Topics.Name+"_retry-") {
-			name.fail("would make the input topic one of Duebell's own; choose another name")
+			name.Fail("would make the input topic one of Duebell's own; choose another name")
 		}
 	}
-	c.Partitions = int32(top.get("partitions").integer(1, maxPartitions))
-	c.CreateTopics = top.get("create_topics").boolean()
-	c.SuccessTopic = top.get("success_topic").boolean()
+	c.Partitions = int32(setting.Int(top.get("partitions"), 1, maxPartitions))
+	c.CreateTopics = setting.Bool(top.get("create_topics"))
+	c.SuccessTopic = setting.Bool(top.get("success_topic"))
 	c.StartFrom = readStartFrom(top.get("start_from"))
 }
 
 var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
 
 func readTopicName(v value) string {
-	name := v.text()
+	name, _ := v.Text()
 	if !topicName.MatchString(name) || len(name) > maxNameBytes || name == "." || name == ".." {
-		v.bad("a topic name", fmt.Sprintf("use up to %d letters, digits, dots, underscores and hyphens", maxNameBytes))
+		v.Refuse("is not a topic name; use up to %d letters, digits, dots, underscores and hyphens", maxNameBytes)
 	}
 	return name
 }
 
 func readStartFrom(v value) StartFrom {
-	if v.is("earliest") || v.is("latest") {
-		return StartFrom{Latest: v.is("latest")}
+	if setting.Is(v, "earliest") || setting.Is(v, "latest") {
+		return StartFrom{Latest: setting.Is(v, "latest")}
 	}
-	at, err := contract.ParseTime(v.text(), nil)
+	text, _ := v.Text()
+	at, err := contract.ParseTime(text, nil)
 	if err != nil || at.UnixMilli() <= 0 {
-		v.bad("a place to start", "write earliest, latest, or a time after 1970 with its zone, such as 2027-03-01T09:00:00Z")
+		v.Refuse("is not a place to start; write earliest, latest, or a time after 1970 with its zone, such as 2027-03-01T09:00:00Z")
 	}
 	return StartFrom{At: at}
 }
 
 func readEventBytes(v value) int {
-	word, _ := v.word()
+	word, _ := setting.Word(v)
 	size, ok := parseSize(word)
 	if !ok || size < minEventBytes || size > maxEventBytes {
-		v.bad("a size from 1KiB to 4MiB", "write one such as 256KiB or 1MiB")
+		v.Refuse("is not a size from 1KiB to 4MiB; write one such as 256KiB or 1MiB")
 	}
 	return size
 }
@@ -167,7 +164,7 @@ func readUNS(s section) string {
 	v := s.get("contract")
 	name := v.required(fix)
 	if !contract.IsUNSContract(name) {
-		v.bad("a contract", fix)
+		v.Refuse("is not a contract; %s", fix)
 	}
 	return name
 }
@@ -175,9 +172,9 @@ func readUNS(s section) string {
 func readTiers(v value) delay.Tiers {
 	tiers := delay.Tiers{}
 	v.eachWord(func(item value, word string) {
-		tier := item.durationOf(word, time.Millisecond)
+		tier := setting.DurationIn(item, word, time.Millisecond)
 		if tier%time.Millisecond != 0 || slices.Contains(tiers, tier) {
-			item.fail("%s repeats a tier or splits a millisecond; list different delays, such as [30s, 5m, 30m]", item.shown())
+			item.Refuse("repeats a tier or splits a millisecond; list different delays, such as [30s, 5m, 30m]")
 		}
 		tiers = append(tiers, tier)
 	})

@@ -206,16 +206,18 @@ func TestUnits(t *testing.T) {
 		"1d 12h": 36 * time.Hour, "30 s": 30 * time.Second, "0": 0,
 		"30": -1, "": -1, "d": -1, "-1s": -1, "1d-1h": -1, "1M": -1, "2w": -1, "1h1d": -1, "3651d": -1, "1e9d": -1, "3650d1s": -1,
 	} {
-		if got, ok := parseDuration(text); ok != (want >= 0) || ok && got != want {
-			t.Errorf("duration %q: got %v, %v", text, got, ok)
+		c, err := Parse("f", []byte(oneDestination+"retry: {router_grace: '"+text+"'}"))
+		if ok := err == nil; ok != (want >= 0) || ok && c.Policy.RouterGrace != want {
+			t.Errorf("duration %q: got %+v, %v", text, c, err)
 		}
 	}
 	for text, want := range map[string]float64{
 		"50/s": 50, "120/m": 2, "7200 / h": 2, "86400/d": 1, "0.5/s": 0.5, "10/20s": 0.5, "60/min": 1,
 		"50": 0, "0/s": 0, "-1/s": 0, "5/0s": 0, "5/M": 0, "NaN/s": 0, "Inf/s": 0, "1,000/s": 0,
 	} {
-		if got, ok := parseRate(text); ok != (want > 0) || ok && got != want {
-			t.Errorf("rate %q: got %v, %v", text, got, ok)
+		c, err := Parse("f", []byte(oneDestination+"rate: '"+text+"'"))
+		if ok := err == nil; ok != (want > 0) || ok && c.Rate.PerSecond != want {
+			t.Errorf("rate %q: got %+v, %v", text, c, err)
 		}
 	}
 	for text, want := range map[string]int{

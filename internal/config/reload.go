@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/duebell/duebell/internal/contract"
-	"github.com/duebell/duebell/internal/destination"
 )
 
 // digest stands for settings whose typed form cannot be compared.
@@ -23,13 +22,7 @@ func (c *Config) Reloaded(next *Config) (merged *Config, ignored []string) {
 	m.Rate, m.Regions = next.Rate, next.Regions
 
 	// A new tier has no topic yet, so next's policies must not name one.
-	m.Policy = withShared(next.Policy, c.Policy)
-	byName := make(map[string]*destination.Destination, next.Destinations.Len())
-	for _, name := range next.Destinations.Names() {
-		d := next.Destinations.Get(name)
-		byName[name] = &destination.Destination{Policy: withShared(d.Policy, c.Policy), Limits: d.Limits, Endpoint: d.Endpoint}
-	}
-	m.Destinations = destination.NewCatalogue(byName, m.Policy)
+	m.Destinations, m.Policy = next.Destinations.WithShared(c.Policy)
 
 	// Topics were sized for the running limit, another contract would take other
 	// deployments' records, and another mapping could give a repeat a new id.

@@ -135,3 +135,20 @@ destinations:
 		wantError(t, err, 17, key, "")
 	}
 }
+
+func TestWithheldSettingsHideNoOtherFault(t *testing.T) {
+	dir := t.TempDir()
+	writeKeyPair(t, dir, "a")
+	for _, withheld := range []string{
+		"tls: {cert: a.crt, key: absent.key}",
+		"rate: ${UNSET}\n    burst: 2",
+		"ordered: ${UNSET}\n    on_exhausted: block\n    on_unknown: ${UNSET}",
+		"retry: {initial: 1h, max: '${UNSET}'}",
+		"body: ${UNSET}\n    encoding: form",
+	} {
+		t.Run(withheld, func(t *testing.T) {
+			_, err := LoadWithoutSecrets(writeFile(t, dir, "duebell.yaml", oneDestination+"    success_when: status ==\n    "+withheld))
+			wantError(t, err, 4, "destinations.sms.success_when", "")
+		})
+	}
+}

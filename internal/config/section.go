@@ -1,7 +1,6 @@
 package config
 
 import (
-	"crypto/tls"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,8 +18,6 @@ type loader struct {
 	withoutSecrets bool
 	// withheld is the paths that LoadWithoutSecrets could not resolve.
 	withheld map[string]bool
-	// clientTLS lets destinations with equal settings share one tls.Config.
-	clientTLS map[pemFiles]*tls.Config
 }
 
 // place is where something stands in the file.
@@ -153,13 +150,10 @@ func suggest(unknown string, keys []key) string {
 	return fix
 }
 
-// texts returns a section of free keys, such as headers. Two keys are the same
+// members visits a section of free keys, such as headers. Two keys are the same
 // if fold says so; the nearer layer's wins, and null takes one away.
-func (s section) texts(fold func(string) string) map[string]string {
-	if !s.present() {
-		return nil
-	}
-	texts, owner := map[string]string{}, map[string]int{}
+func (s section) members(fold func(string) string, visit func(name string, v value)) {
+	owner := map[string]int{}
 	for depth, from := range s.layers {
 		for _, e := range entries(from.node) {
 			if first, seen := owner[fold(e.key)]; seen && first != depth {
@@ -168,28 +162,11 @@ func (s section) texts(fold func(string) string) map[string]string {
 			owner[fold(e.key)] = depth
 			v := value{l: s.l, place: place{joinKey(from.path, shownKey(e.key)), e.line}, node: e.value, secret: s.secret}
 			if isBlank(e.value) {
-				v.fail(`has no value; write NAME: VALUE with a space after the colon, or "" for an empty one`)
+				v.Fail(`has no value; write NAME: VALUE with a space after the colon, or "" for an empty one`)
 			}
-			if isNull(e.value) {
-				continue
-			}
-			if text, ok := v.resolve(); ok {
-				texts[e.key] = text
+			if !isNull(e.value) {
+				visit(e.key, v)
 			}
 		}
 	}
-	return texts
-}
-
-// locate returns the setting at a dotted path, for an error about it. The last
-// step may be a free key with dots of its own.
-func (s section) locate(path string) value {
-	first, rest, nested := strings.Cut(path, ".")
-	if v := s.get(path); v.given() || !nested {
-		return v
-	}
-	if v := s.get(first); v.given() && v.node.Kind == yaml.MappingNode {
-		return s.section(first, nil).locate(rest)
-	}
-	return s.get(path)
 }

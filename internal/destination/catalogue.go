@@ -1,4 +1,5 @@
-// Package destination describes the receivers that reminders are sent to.
+// Package destination describes the receivers that reminders are sent to. A Spec
+// is one as written, a Compiler checks it, and a Catalogue holds the results.
 package destination
 
 import (
@@ -43,4 +44,20 @@ func (c *Catalogue) PolicyFor(name string) *delivery.Policy {
 		return &d.Policy
 	}
 	return &c.fallback
+}
+
+// WithShared returns a copy in which the settings that no destination can
+// override are those of shared. fallback is the copy's own.
+func (c *Catalogue) WithShared(shared delivery.Policy) (copied *Catalogue, fallback delivery.Policy) {
+	byName := make(map[string]*Destination, len(c.byName))
+	for name, d := range c.byName {
+		byName[name] = &Destination{Policy: withShared(d.Policy, shared), Limits: d.Limits, Endpoint: d.Endpoint}
+	}
+	fallback = withShared(c.fallback, shared)
+	return NewCatalogue(byName, fallback), fallback
+}
+
+func withShared(p, shared delivery.Policy) delivery.Policy {
+	p.Tiers, p.RouterGrace, p.AnswerRepeats = shared.Tiers, shared.RouterGrace, shared.AnswerRepeats
+	return p
 }
