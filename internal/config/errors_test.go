@@ -181,6 +181,7 @@ func TestTextCopiedFromAPageNamesTheCause(t *testing.T) {
 	}{
 		{"```yaml\n" + oneDestination + "```\n", 1, "yaml", "Markdown"},
 		{oneDestination + "topic:\u00A0a\nname: b\n", 4, "yaml", "no-break space"},
+		{"topic:\u00A0a\n" + oneDestination, 1, "yaml", "no-break space"},
 		{"retry:\n\u00A0\u00A0max: 1m\n" + oneDestination, 2, "\u00A0\u00A0max", "no-break space"},
 	} {
 		_, err := Parse("duebell.yaml", []byte(c.text))

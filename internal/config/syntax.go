@@ -14,15 +14,19 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// The library reads YAML 1.1. What it would refuse or misread in a file of
-// YAML 1.2 or JSON is hidden from it as letters and digits, and is revealed
-// again in each value.
+// The library reads YAML 1.1. What a settings file may hold and it would refuse
+// or misread, mostly YAML 1.2 and JSON, is hidden from it as letters and digits,
+// and is revealed again in each value.
 var (
 	troublesome = regexp.MustCompile(strings.Join([]string{
 		// These only keep the patterns below from matching inside them.
 		`\\\\|!!|(?m:^[ -]*\? )`,
 		// Plain values between braces: {url: /a?b=c, listen: :8080}.
 		`\?|: :`,
+		// Plain values, such as generated passwords, that start with one of % , ] }.
+		` %|(?m:^ *[\w-]+: +)[,\]}][^\s"'\\,\]}]`,
+		// A tab that starts the text of a block.
+		`: [|>][+-]?\n +\t`,
 		// It drops a lone !, and reports an unknown alias without its place.
 		`[!*]`,
 		// JSON's escapes.
@@ -34,7 +38,7 @@ var (
 		// Text that would pass for hidden.
 		`Zq`,
 	}, "|"))
-	staysVisible = regexp.MustCompile(`^(\\\\|!!|[ -]*\? |: |&)`)
+	staysVisible = regexp.MustCompile(`^(\\\\|!!|[ -]*\? |: [|>][+-]?\n +|: |&| *[\w-]+: +| )`)
 	hidden       = regexp.MustCompile(`Zq([0-9a-f]{2})+_`)
 
 	// YAML 1.2 allows tabs on an empty line, before a comment and after a dash.
@@ -74,9 +78,11 @@ func reveal(text string, style yaml.Style) string {
 func documents(text string) (roots []*yaml.Node, err error) {
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return roots, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		if root := document.Content[0]; !isBlank(root) {
@@ -105,6 +111,9 @@ func explainSyntax(text string, err error) (number int, problem string) {
 	}
 	whole := fmt.Sprint(failure(len(lines)))
 	at := sort.Search(len(lines)-1, func(i int) bool { return fmt.Sprint(failure(i+1)) == whole })
+	if at > 0 && strings.Contains(lines[at-1], ":"+noBreakSpace) {
+		at-- // that line was taken for the start of a long key
+	}
 
 	fix := "check the indentation, put a space after a key's colon, and quote a value that holds : # { } [ ] or starts with a symbol"
 	switch line := lines[at]; {
