@@ -27,7 +27,8 @@ func TestSceneFailsOnAnyShortfall(t *testing.T) {
 		"repeat not counted":  func(e *Evidence) { e.Duplicates = 0 },
 	} {
 		e := good()
-		if spoil(&e); scene.judge(e).Fault == "" {
+		spoil(&e)
+		if scene.judge(e).Fault == "" {
 			t.Errorf("%s passed", name)
 		}
 	}

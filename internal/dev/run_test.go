@@ -37,7 +37,8 @@ func TestPortsAreNeverLetGoBetweenOpenAndRun(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			if reply.Body.Close(); reply.StatusCode == http.StatusOK {
+			reply.Body.Close()
+			if reply.StatusCode == http.StatusOK {
 				answered++
 			}
 		}

@@ -81,7 +81,8 @@ func (r *lineReader) tooLarge(first int, flush bool) []Row {
 }
 
 func (r *lineReader) row(line int, text []byte) Row {
-	switch text = bytes.Trim(text, " \t\r\n"); {
+	text = bytes.Trim(text, jsonSpace)
+	switch {
 	case len(text) > r.maxBytes:
 		return Row{Line: line, Err: ErrTooLarge}
 	case bytes.HasPrefix(text, []byte("[")):

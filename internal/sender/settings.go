@@ -13,8 +13,7 @@ import (
 	"github.com/duebell/duebell/internal/contract"
 )
 
-// Settings is a destination's HTTP settings as written in the file, with
-// defaults applied.
+// Settings is a destination's HTTP settings with defaults applied.
 type Settings struct {
 	Name, URL, Method string
 	Headers           map[string]string
