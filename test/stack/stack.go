@@ -82,8 +82,11 @@ func (s *Stack) Configure(settings string) {
 	s.T.Helper()
 	s.settings = map[string]any{"topic": s.Names.Input, "kafka": map[string]any{"brokers": s.Broker.Addrs}}
 	for _, text := range []string{defaults, settings} {
+		var document yaml.Node
+		s.Must(yaml.Unmarshal([]byte(strings.ReplaceAll(text, "$RECEIVER", s.Receiver.URL)), &document))
+		quoteNumericKeys(&document)
 		var layer map[string]any
-		s.Must(yaml.Unmarshal([]byte(strings.ReplaceAll(text, "$RECEIVER", s.Receiver.URL)), &layer))
+		s.Must(document.Decode(&layer))
 		merge(s.settings, layer)
 	}
 	if s.settings["destinations"] == nil {
@@ -92,6 +95,16 @@ func (s *Stack) Configure(settings string) {
 	s.Names.Input = fmt.Sprint(s.settings["topic"])
 	if s.Names.Name = s.Names.Input; s.settings["name"] != nil {
 		s.Names.Name = fmt.Sprint(s.settings["name"])
+	}
+}
+
+// quoteNumericKeys lets a map such as a schema's {1: FILE} be written as JSON.
+func quoteNumericKeys(n *yaml.Node) {
+	for i, child := range n.Content {
+		if n.Kind == yaml.MappingNode && i%2 == 0 && child.Tag == "!!int" {
+			child.Tag = "!!str"
+		}
+		quoteNumericKeys(child)
 	}
 }
 
