@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [redpanda, upgrade]
+  build-tags: [redpanda, scale, upgrade]
 
 formatters:
   enable: [gofmt, goimports]
@@ -32,7 +32,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(admission|delivery|contract|delay|rule|wire)/
+        path-except: ^internal/(admission|contract|delay|delivery|dispatch|engine|intake|ledger|ownership|rule|units|wire)/
       - linters: [forbidigo, unparam]
         path: _test\.go$
 
@@ -41,7 +41,7 @@ linters:
       analyze-types: true
       forbid:
         - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
-          msg: pure packages have no clock; pass the time in
+          msg: this package has no clock; pass the time in
 
     nolintlint:
       require-explanation: true
@@ -72,13 +72,16 @@ linters:
     #   fleet
     #   processor, router                   neither imports the other
     #   engine, inspect
+    #   intake, ledger                      neither imports the other
+    #   dispatch, ownership
     #   config, telemetry
     #   statestore, query
     #   stream, topics
-    #   sender
+    #   destination
+    #   sender, setting
     #   admission
-    #   delivery
-    #   contract, delay, rule, wire
+    #   delivery, units
+    #   charset, contract, delay, rule, wire
     #
     # Each rule closes one row to every package but those that its "!" line
     # names, so a package that is not listed sits in the bottom row. Tests may
@@ -123,39 +126,70 @@ linters:
           deny:
             - {pkg: github.com/duebell/duebell/internal/engine, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/inspect, desc: *up}
+        intake-row:
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,intake}/**"]
+          deny:
+            - {pkg: github.com/duebell/duebell/internal/intake, desc: *up}
+        ledger-row:
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,ledger}/**"]
+          deny:
+            - {pkg: github.com/duebell/duebell/internal/ledger, desc: *up}
+        dispatch-row:
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership}/**"]
+          deny:
+            - {pkg: github.com/duebell/duebell/internal/dispatch, desc: *up}
+            - {pkg: github.com/duebell/duebell/internal/ownership, desc: *up}
         config-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,config,telemetry}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/config, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/telemetry, desc: *up}
         statestore-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,config,telemetry,statestore,query}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,statestore,query}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/statestore, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/query, desc: *up}
         stream-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,config,telemetry,statestore,query,stream,topics}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,statestore,query,stream,topics}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/stream, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/topics, desc: *up}
+        destination-row:
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,statestore,query,stream,topics,destination}/**"]
+          deny:
+            - {pkg: github.com/duebell/duebell/internal/destination, desc: *up}
         sender-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,config,telemetry,statestore,query,stream,topics,sender}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,statestore,query,stream,topics,destination,sender,setting}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/sender, desc: *up}
+            - {pkg: github.com/duebell/duebell/internal/setting, desc: *up}
         admission-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,config,telemetry,statestore,query,stream,topics,sender,admission}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,statestore,query,stream,topics,destination,sender,setting,admission}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/admission, desc: *up}
         delivery-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,config,telemetry,statestore,query,stream,topics,sender,admission,delivery}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,statestore,query,stream,topics,destination,sender,setting,admission,delivery,units}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/delivery, desc: *up}
+            - {pkg: github.com/duebell/duebell/internal/units, desc: *up}
+        ledger:
+          files: ["**/internal/ledger/**", "!$test"]
+          deny:
+            - {pkg: github.com/twmb/franz-go, desc: &shard a ledger knows only its own shard}
+            - {pkg: github.com/duebell/duebell/internal/sender, desc: *shard}
+            - {pkg: github.com/duebell/duebell/internal/config, desc: *shard}
+            - {pkg: github.com/duebell/duebell/internal/telemetry, desc: *shard}
+        dispatch:
+          files: ["**/internal/{dispatch,ownership}/**", "!$test"]
+          deny:
+            - {pkg: github.com/twmb/franz-go, desc: &neither it knows neither the broker nor the store}
+            - {pkg: github.com/duebell/duebell/internal/statestore, desc: *neither}
         pebble:
           files: ["!$test", "!**/internal/statestore/**"]
           deny:
             - {pkg: github.com/cockroachdb/pebble, desc: only statestore imports Pebble}
         pure:
-          files: ["**/internal/{admission,delivery,contract,delay,rule,wire}/**", "!$test"]
+          files: ["**/internal/{admission,contract,delay,delivery,ownership,rule,units,wire}/**", "!$test"]
           list-mode: lax
           allow: [net/mail, net/netip, net/url]
           deny:

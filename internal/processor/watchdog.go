@@ -55,8 +55,8 @@ func (w *watchdog) tick() (oldest string, ticks int) {
 func (s *site) watchForStalls(ctx context.Context) {
 	cfg := s.Config()
 	every := cfg.SessionTimeout / ticksPerSession
-	stuck := func(what string, ticks time.Duration) error {
-		return fmt.Errorf("%s has been stuck for over %s; check the disk under state_dir %s", what, ticks*every, cfg.StateDir)
+	stuck := func(what string, ticks int) error {
+		return fmt.Errorf("%s has been stuck for over %s; check the disk under state_dir %s", what, time.Duration(ticks)*every, cfg.StateDir)
 	}
 	for stream.Sleep(ctx, every) {
 		switch what, ticks := s.watchdog.tick(); {

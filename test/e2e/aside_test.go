@@ -20,7 +20,11 @@ import (
 func expectShardAside(s *stack.Stack, p *stack.Process, cause ...string) (waiting string) {
 	s.T.Helper()
 	waiting = idOnShard("waiting", 1, 3)
-	operatorOf(s, p).sees(exitUnhealthy, "status", append(cause, "shard 1 is set aside")...)
+	code := exitUnhealthy
+	if strings.HasPrefix(cause[0], "changelog") {
+		code = exitIncomplete // its reminders cannot even be counted
+	}
+	operatorOf(s, p).sees(code, "status", append(cause, "shard 1 is set aside")...)
 	p.NotReady("shard 1 is set_aside")
 	s.Send(event{"id": waiting}, event{"id": idOnShard("other", 2, 3)})
 	s.Expect(idOnShard("other", 2, 3), 1, delivered)
@@ -75,7 +79,7 @@ func TestATombstoneMendsAForeignChangelogRow(t *testing.T) {
 	s.CreateTopics()
 	s.Produce(stack.To(1, &kgo.Record{Topic: s.Names.Changelog(), Key: []byte("zebra"), Value: []byte("x")}))
 	p := s.Start("processor", "a")
-	waiting := expectShardAside(s, p, "zebra")
+	waiting := expectShardAside(s, p, `changelog key "zebra"`)
 	s.Produce(stack.To(1, &kgo.Record{Topic: s.Names.Changelog(), Key: []byte("zebra")}))
 	s.Expect(waiting, 1, delivered)
 	p.Ready()
