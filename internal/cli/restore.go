@@ -191,6 +191,6 @@ func (f *restoreRun) printSources(ledger *backup.Copy) {
 	}
 	t.print(f.out)
 	if disks {
-		f.out.spans(yellow.of("A state_dir keeps old copies of shards that moved to another processor. Give that of every processor."))
+		f.out.spans(yellow.of("A state_dir may have old copies of shards that moved to another processor. Give that of every processor."))
 	}
 }

@@ -201,7 +201,7 @@ func (s statusScreen) owners() {
 			left = count(toRestore, "record") + " to go"
 		}
 		row := []string{urls[h.owner], strings.Join(numbers, ","), fmt.Sprint(lag), h.phase + units.Bracketed(joined("; ", left, waiting))}
-		if h.phase == "serving" {
+		if h.phase == query.Serving {
 			rows = append(rows, row)
 			continue
 		}

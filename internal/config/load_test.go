@@ -16,6 +16,8 @@ import (
 	"github.com/duebell/duebell/internal/topics"
 )
 
+const day = 24 * time.Hour
+
 func equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {

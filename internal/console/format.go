@@ -52,9 +52,9 @@ func capital(s string) string { return strings.ToUpper(s[:min(len(s), 1)]) + s[m
 // tone is the colour class of a state, a verdict or a phase.
 func tone(name string) string {
 	switch name {
-	case "delivered", query.Healthy, query.Done, "serving":
+	case "delivered", query.Healthy, query.Done, query.Serving:
 		return "good"
-	case "deferred", "retryable", query.Attention, query.Stopped, "paused", "restoring", "catching_up", "draining":
+	case "deferred", "retryable", query.Attention, query.Stopped, "paused", query.Restoring, query.CatchingUp, query.Draining:
 		return "warn"
 	case "dead_lettered", "expired", query.Degraded, query.Incomplete, query.Failed, query.Unowned:
 		return "bad"

@@ -60,10 +60,8 @@ func (o *outbox) LeaseExpired(destination string) {
 	o.tally.expired = append(o.tally.expired, destination)
 }
 
-var forwardHeaders = []contract.Header{{Key: contract.HeaderInboxKind, Value: []byte(contract.InboxEvent)}}
-
 // forward sends an event to its home's inbox, in the transaction that consumes it.
 func (o *outbox) forward(home int32, a *delivery.Arrival) {
-	o.write(o.engine.cfg.Topics.Inbox(), home, contract.Message{Value: a.Append(nil), Headers: forwardHeaders})
+	o.write(o.engine.cfg.Topics.Inbox(), home, contract.InboxMessage(contract.InboxEvent, a.Append(nil)))
 	o.tally.forwarded++
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/duebell/duebell/internal/contract"
 )
@@ -22,26 +21,16 @@ const (
 var fieldsByBareName = func() map[string]string {
 	byName := map[string]string{}
 	for _, field := range contract.FieldNames() {
-		byName[bare(field)] = field
+		byName[contract.BareName(field)] = field
 	}
 	return byName
 }()
-
-// bare drops what tells notBefore, "Not Before" and NOT_BEFORE apart.
-func bare(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' || unicode.IsSpace(r) {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, name)
-}
 
 // columnNamed returns the field that a heading stands for, or "". For
 // payload.a.b it also returns the path within the payload.
 func columnNamed(heading string) (field string, path []string) {
 	name, rest, dotted := strings.Cut(trimCell(heading), ".")
-	field = fieldsByBareName[bare(name)]
+	field = fieldsByBareName[contract.BareName(name)]
 	switch {
 	case !dotted:
 		return field, nil

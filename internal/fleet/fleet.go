@@ -141,7 +141,7 @@ func (f *Fleet) ask(ctx context.Context, q query.Question) answers {
 		}
 		all.replies = append(all.replies, reply)
 		for _, s := range reply.Shards {
-			if other, seen := best[s.Number]; !seen || s.Restored && (!other.Restored || s.Phase == serving) {
+			if other, seen := best[s.Number]; !seen || s.Restored && (!other.Restored || s.Phase == query.Serving) {
 				best[s.Number] = s
 			}
 		}
@@ -158,8 +158,6 @@ func (f *Fleet) ask(ctx context.Context, q query.Question) answers {
 	all.shards = slices.SortedFunc(maps.Values(best), func(a, b query.ShardReply) int { return cmp.Compare(a.Number, b.Number) })
 	return all
 }
-
-const serving = "serving"
 
 // findMembers returns the URLs of the group's members. While the broker cannot be
 // asked, it returns the last ones known with the error.

@@ -208,7 +208,7 @@ func (f *Fleet) Stop(ctx context.Context, id string, by query.Signature) (query.
 		return op, err
 	}
 	// Any shard can keep the receipt; one that is served does so at once.
-	shard := all.shards[max(slices.IndexFunc(all.shards, func(s query.ShardReply) bool { return s.Phase == serving }), 0)].Number
+	shard := all.shards[max(slices.IndexFunc(all.shards, func(s query.ShardReply) bool { return s.Phase == query.Serving }), 0)].Number
 	order := query.Order{Kind: query.KindStop, Actor: by.Actor, Note: by.Note}
 	if err := f.write(ctx, map[int32]*query.Command{shard: {Operation: operationID(now), Number: 1, Order: order, At: now, Selection: id}}); err != nil {
 		return op, fmt.Errorf("it is stopping, but the audit log may lack who stopped it: %w", err)

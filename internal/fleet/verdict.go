@@ -85,7 +85,7 @@ func (j *findings) fleet(s *query.Status, silent []string) {
 	for _, who := range silent {
 		j.add(worst, nil, "%s", who)
 	}
-	for _, phase := range []string{query.Unowned, "restoring", "catching_up"} {
+	for _, phase := range []string{query.Unowned, query.Restoring, query.CatchingUp} {
 		var numbers []string
 		waiting := ""
 		for _, shard := range s.Shards {

@@ -138,7 +138,8 @@ func (r reading) preview(request query.Request) (*query.Preview, error) {
 		}
 		switch skipped := r.try(request.Order, record); {
 		case skipped == "":
-			if p.Matched++; record.Expires != 0 {
+			p.Matched++
+			if record.Expires != 0 {
 				oldest = min(cmp.Or(oldest, record.Expires), record.Expires)
 			}
 		case skipped != delivery.SkipAbsent:
@@ -157,7 +158,8 @@ func (r reading) preview(request query.Request) (*query.Preview, error) {
 			err = r.each(g, request.Filter, statestore.Cursor{}, func(l statestore.Listed) error { return consider(records.RecordAt(l.Seq)) })
 		} else {
 			var n int64
-			if n, err = r.countIn(g, request.Filter); n > 0 {
+			n, err = r.countIn(g, request.Filter)
+			if n > 0 {
 				p.Skipped[skipped] += n
 			}
 		}

@@ -43,7 +43,8 @@ func (v *View) Answer(ctx context.Context, q query.Question) ([]query.ShardReply
 			}
 		}
 		// A shard that was let go meanwhile may have been emptied for a rebuild.
-		if replies[i].Restored = s.Store != nil && s.Held(); !replies[i].Restored {
+		replies[i].Restored = s.Store != nil && s.Held()
+		if !replies[i].Restored {
 			replies[i] = query.ShardReply{}
 		}
 		replies[i].Shard = s.Shard
@@ -66,7 +67,8 @@ func (r reading) answer(q query.Question, reply *query.ShardReply) (err error) {
 			reply.Pauses, err = r.pauses()
 		}
 	case q.Select != nil:
-		if reply.Rows, err = r.rows(*q.Select); err == nil && q.Select.Order == nil {
+		reply.Rows, err = r.rows(*q.Select)
+		if err == nil && q.Select.Order == nil {
 			reply.Count, err = r.count(q.Select.Filter)
 		}
 	case q.Preview != nil:
@@ -159,9 +161,10 @@ func (r reading) latestReceipts(operations int) (receipts []query.Receipt, err e
 	err = r.shard.Store.Notes(statestore.KindAction, func(_ string, value []byte) error {
 		receipt, err := query.Decode[query.Receipt](value)
 		if n := len(receipts); n == 0 || receipts[n-1].Operation != receipt.Operation {
-			if operations--; operations < 0 {
+			if operations == 0 {
 				return io.EOF
 			}
+			operations--
 		}
 		receipts = append(receipts, query.Receipt{Action: receipt.Action})
 		return err

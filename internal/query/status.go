@@ -149,7 +149,7 @@ type Shard struct {
 	Number int32 `json:"number"`
 	// Owner is a processor's Instance.
 	Owner string `json:"owner"`
-	// Phase is restoring, catching_up, serving, draining or Unowned.
+	// Phase is Unowned, or one of the phases of a shard with an owner.
 	Phase            string `json:"phase"`
 	Waiting          string `json:"waiting,omitempty"`
 	RestoreRemaining int64  `json:"restore_remaining"`

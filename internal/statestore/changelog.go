@@ -95,7 +95,8 @@ func (r *Reader) decode(c *Change) (err error) {
 	switch c.Key[0] {
 	case KindRecord:
 		id := string(c.Key[1:])
-		if c.Old, err = r.Record(id); err != nil || c.Value == nil {
+		c.Old, err = r.Record(id)
+		if err != nil || c.Value == nil {
 			return err
 		}
 		record, err := delivery.DecodeRecord(id, c.Value)

@@ -38,7 +38,8 @@ func (w *writer) addCounts() {
 	for key, by := range w.expiries {
 		count := s.expiries[key] + by
 		w.putCount(order.AppendUint64(key.lane.append(s.table(w.key[:0], tableExpiries)), key.minute), count)
-		if s.expiries[key] = count; count == 0 {
+		s.expiries[key] = count
+		if count == 0 {
 			delete(s.expiries, key)
 		}
 	}

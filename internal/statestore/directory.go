@@ -30,7 +30,7 @@ const (
 	instanceSize = 12
 )
 
-func claimDirectory(files vfs.FS, path string) (*directory, error) {
+func lockDirectory(files vfs.FS, path string) (*directory, error) {
 	d := &directory{fs: files, path: path}
 	if err := files.MkdirAll(path, 0o700); err != nil {
 		return nil, d.explain(err)

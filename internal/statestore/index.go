@@ -22,7 +22,8 @@ func (s *Shard) placesOf(r *delivery.Record) (p places) {
 	lane := laneKey{names.number(destinationName, r.Destination), names.number(regionName, r.Region)}
 	p.group = groupKey{r.State, r.Reason, lane, names.number(typeName, r.Type)}
 	p.listed = listedOf(r)
-	if p.queue.kind, p.entry = EntryOf(r); p.queue.kind != NoQueue && p.queue.kind != Timers {
+	p.queue.kind, p.entry = EntryOf(r)
+	if p.queue.kind != NoQueue && p.queue.kind != Timers {
 		p.queue.lane = lane
 	}
 	// A reminder that is its own key is found by its id.

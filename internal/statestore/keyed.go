@@ -68,9 +68,10 @@ func (s *Shard) InLine(key, destination string, visit func(id string) error) err
 		return emit(string(id))
 	})
 	if err == nil && ownWaits && !stopped {
-		if err = visit(key); errors.Is(err, io.EOF) {
-			return nil
-		}
+		err = visit(key)
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
 	}
 	return err
 }

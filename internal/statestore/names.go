@@ -63,7 +63,8 @@ func (n *names) number(kind nameKind, name string) uint32 {
 	if kind == destinationName {
 		limit = math.MaxInt
 	}
-	if number, known = n.numbers[kind][name]; known || len(n.numbers[kind]) >= limit {
+	number, known = n.numbers[kind][name]
+	if known || len(n.numbers[kind]) >= limit {
 		return number
 	}
 	number = uint32(len(n.numbers[kind]) + 1)

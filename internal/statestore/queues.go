@@ -139,7 +139,8 @@ func (s *Shard) Entries(entries []Entry, q Queue, from Cursor, limit int) ([]Ent
 	}
 	err := s.store.scan(s.queuePrefix(nil, key), from.append(nil), func(key, value []byte) error {
 		entries = append(entries, Entry{Cursor: readCursor(key), ID: string(value[1:]), Firm: value[0] == 1})
-		if limit--; limit == 0 {
+		limit--
+		if limit == 0 {
 			return io.EOF
 		}
 		return nil

@@ -65,7 +65,7 @@ func Open(path string, o Options) (*Store, error) {
 	if _, err := o.FS.Stat(o.FS.PathJoin(path, ledgerDir)); o.ReadOnly && err != nil {
 		return nil, fmt.Errorf("%s is not a processor's state_dir: %w", path, err)
 	}
-	dir, err := claimDirectory(o.FS, path)
+	dir, err := lockDirectory(o.FS, path)
 	if err != nil {
 		return nil, err
 	}

@@ -99,8 +99,7 @@ func (l *log) route(value []byte) {
 	l.must(err)
 	for range []int{0, 1, 1, 1, 1, 2}[l.rand.IntN(6)] {
 		l.after(time.Second+l.upTo(time.Second), func() {
-			headers := []contract.Header{{Key: contract.HeaderInboxKind, Value: []byte(contract.InboxTicket)}}
-			l.append(stream.RecordOf(l.cfg.Topics.Inbox(), ticket.Shard, contract.Message{Value: value, Headers: headers}), nil)
+			l.append(stream.RecordOf(l.cfg.Topics.Inbox(), ticket.Shard, contract.InboxMessage(contract.InboxTicket, value)), nil)
 		})
 	}
 }

@@ -78,8 +78,7 @@ func (w *world) command(shard int32, order query.Order, ids ...string) {
 	w.operations++
 	c := query.Command{Operation: fmt.Sprint("op", w.operations), Order: order, At: w.now, IDs: ids}
 	send := func() {
-		headers := []contract.Header{{Key: contract.HeaderInboxKind, Value: []byte(contract.InboxCommand)}}
-		w.log.append(stream.RecordOf(w.cfg.Topics.Inbox(), shard, contract.Message{Value: query.Encode(c), Headers: headers}), nil)
+		w.log.append(stream.RecordOf(w.cfg.Topics.Inbox(), shard, contract.InboxMessage(contract.InboxCommand, query.Encode(c))), nil)
 	}
 	send()
 	if w.chance(0.5) {
