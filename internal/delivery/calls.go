@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -102,15 +103,13 @@ func (in TakeLease) apply(s *step) {
 	if s.State != Eligible {
 		return
 	}
-	if s.proceed(); s.State != Eligible {
+	s.proceed()
+	if s.State != Eligible {
 		return
-	}
-	if in.HeldBy == NoReason {
-		in.HeldBy = s.Lease.HeldBy
 	}
 	s.Lease = Lease{
 		Token: in.Token, Owner: in.Owner, Start: s.now, Expires: s.now.Add(StartWindow + s.policy.Timeout),
-		Held: max(s.now.Sub(s.DueAt()), 0), HeldBy: in.HeldBy,
+		Held: max(s.now.Sub(s.DueAt()), 0), HeldBy: cmp.Or(in.HeldBy, s.Lease.HeldBy),
 	}
 	s.Asks = 0
 	s.enter(Leased, NoReason)
@@ -149,21 +148,18 @@ func (in Finish) apply(s *step) {
 		entry.Text = in.Detail
 	}
 	s.Detail, s.Status, s.Response, s.Front = in.Detail, in.Status, in.Body, false
-	if in.ProviderMessageID != "" {
-		s.ProviderMessageID = in.ProviderMessageID
-	}
+	s.ProviderMessageID = cmp.Or(in.ProviderMessageID, s.ProviderMessageID)
 	s.fx.UnknownResend = s.Unknown != NoReason && in.Class != ClassInvalid
-	s.judge(in)
+	s.applyResult(in)
 	s.note(entry)
 }
 
-func (s *step) judge(in Finish) {
+func (s *step) applyResult(in Finish) {
 	switch in.Class {
 	case ClassInvalid:
 		s.end(DeadLettered, RequestInvalid, in.Detail)
 		return
 	case ClassThrottled:
-		s.Throttles++
 		s.throttled(in)
 		return
 	case ClassDelivered:
@@ -192,14 +188,12 @@ func (p *Policy) ThrottleWait(n int, retryAfter time.Duration) time.Duration {
 }
 
 func (s *step) throttled(in Finish) {
+	s.Throttles++
 	wait, jittered := s.policy.ThrottleWait(s.Throttles, in.RetryAfter), time.Duration(0)
 	if in.RetryAfter <= 0 {
 		jittered = s.policy.Backoff.Wait(s.Throttles, in.Chance)
 	}
-	if s.Expires == 0 {
-		wait = min(wait, max(s.policy.Backoff.Max, longestOpenWait))
-	}
-	s.wait(Deferred, in.Reason, wait, jittered)
+	s.wait(Deferred, in.Reason, s.bounded(wait), jittered)
 }
 
 func (s *step) unknown(in Finish) {
@@ -236,9 +230,7 @@ func (in LookedUp) apply(s *step) {
 	s.Asks++
 	switch {
 	case in.Finding == FoundDelivered:
-		if in.ProviderMessageID != "" {
-			s.ProviderMessageID = in.ProviderMessageID
-		}
+		s.ProviderMessageID = cmp.Or(in.ProviderMessageID, s.ProviderMessageID)
 		s.end(Delivered, ConfirmedByLookup, in.Detail)
 	case in.Finding == FoundNotSent:
 		s.Unknown, s.Asks, s.Detail = NoReason, 0, in.Detail

@@ -112,8 +112,7 @@ func DecodeRecord(id string, b []byte) (Record, error) {
 	if flags&flagCancel != 0 {
 		r.Cancel = &PendingCancel{Detail: in.String()}
 		if flags&flagCancelAsker != 0 {
-			asker := readAsker(&in)
-			r.Cancel.Asker = &asker
+			r.Cancel.Asker = new(readAsker(&in))
 		}
 	}
 	r.Asker = readAsker(&in)

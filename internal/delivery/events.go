@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/duebell/duebell/internal/contract"
@@ -14,13 +15,12 @@ type Arrive struct {
 }
 
 func (in Arrive) apply(s *step) {
-	unknownID := s.State == Absent || s.State == CancelledAhead
 	switch {
 	case in.Action == contract.Cancel:
 		s.cancelByID(in.Arrival, in.Seq)
 	case in.Action == contract.ImportDelivered || in.Action == contract.ImportReview:
-		s.importHistory(in, unknownID)
-	case unknownID:
+		s.importHistory(in)
+	case !s.State.isReminder():
 		s.create(in)
 		s.proceed()
 	case in.Action == contract.Reschedule:
@@ -121,13 +121,11 @@ func (s *step) reschedule(a *Arrival) {
 	}
 	s.takeTimes(a)
 	if a.Payload != nil && a.Hash != s.Hash && !s.Called() {
-		if s.FirstHash == (contract.Hash{}) {
-			s.FirstHash = s.Hash
-		}
+		s.FirstHash = cmp.Or(s.FirstHash, s.Hash)
 		s.Hash, s.fx.NewPayload = a.Hash, a.Payload
 	}
 	switch {
-	case s.State == Leased || s.State == Review || s.AwaitsLookup:
+	case s.unsettled():
 		// The new times apply once the call is settled.
 	case s.NextAttempt <= max(s.now, s.NotBefore):
 		s.proceed()
@@ -143,15 +141,15 @@ func (s *step) reschedule(a *Arrival) {
 }
 
 func (s *step) cancelByID(a *Arrival, seq uint64) {
-	asker := a.asker()
+	asker, detail := a.asker(), withReason("cancelled", a.Reason)
 	switch s.State {
 	case Absent, CancelledAhead:
-		s.ID, s.Seq, s.Cancel = a.ID, seq, &PendingCancel{Detail: cancelDetail(a.Reason)}
+		s.ID, s.Seq, s.Cancel = a.ID, seq, &PendingCancel{Detail: detail}
 		s.enter(CancelledAhead, Cancelled)
 	case Delivered:
 		s.reject(asker, &a.Message, contract.ReasonCancelTooLate, "the reminder was already delivered")
 	default:
-		s.cancel(PendingCancel{Detail: cancelDetail(a.Reason), Asker: &asker}, Entry{Text: a.Reason})
+		s.cancel(PendingCancel{Detail: detail, Asker: &asker}, Entry{Text: a.Reason})
 	}
 }
 
@@ -159,14 +157,14 @@ func (s *step) cancelByID(a *Arrival, seq uint64) {
 type CancelKey struct{ Reason string }
 
 func (in CancelKey) apply(s *step) {
-	s.cancel(PendingCancel{Detail: cancelDetail(in.Reason)}, Entry{Text: in.Reason})
+	s.cancel(PendingCancel{Detail: withReason("cancelled", in.Reason)}, Entry{Text: in.Reason})
 }
 
-func cancelDetail(reason string) string {
+func withReason(detail, reason string) string {
 	if reason == "" {
-		return "cancelled"
+		return detail
 	}
-	return "cancelled: " + reason
+	return detail + ": " + reason
 }
 
 // cancel ends the reminder, unless a call's outcome is still open. Then it
@@ -177,8 +175,8 @@ func (s *step) cancel(c PendingCancel, e Entry) {
 		return
 	}
 	s.Cancel = &c
-	if s.State != Leased && s.State != Review && !s.AwaitsLookup {
-		s.stopped()
+	if !s.unsettled() {
+		s.endIfBarred()
 	}
 	e.Kind = EntryCancel
 	s.note(e)
@@ -186,27 +184,27 @@ func (s *step) cancel(c PendingCancel, e Entry) {
 
 // importHistory records what another system did. An id that is new here gets
 // no outcome, since nobody is waiting for one.
-func (s *step) importHistory(in Arrive, unknownID bool) {
-	const detail = "imported from another system"
+func (s *step) importHistory(in Arrive) {
 	state := Delivered
 	if in.Action == contract.ImportReview {
 		state = Review
 	}
-	if !unknownID && (s.State.Final() || s.State == Leased || s.State == state) {
+	if s.State.Final() || s.State == Leased || s.State == state {
 		s.countRepeat()
 		return
 	}
-	if unknownID {
+	isNew := !s.State.isReminder()
+	if isNew {
 		s.create(in)
 		if in.Payload == nil {
 			s.Hash = contract.Hash{}
 		}
 	}
-	if state == Review && s.Unknown == NoReason {
-		s.Unknown = Imported
+	if state == Review {
+		s.Unknown = cmp.Or(s.Unknown, Imported)
 	}
-	s.end(state, Imported, detail)
-	if unknownID {
+	s.end(state, Imported, "imported from another system")
+	if isNew {
 		s.fx.Outcomes = nil
 	}
 	s.note(Entry{Kind: EntryImport})

@@ -84,7 +84,8 @@ func (l *ledger) step(in Input) Effects {
 		}
 	}
 
-	switch l.record = after; {
+	l.record = after
+	switch {
 	case !after.HasBody():
 		l.payload = nil
 	case fx.Body != nil:
@@ -107,7 +108,8 @@ func arrival(action contract.Action, payload, correlationID string) *Arrival {
 		Source:  contract.Source{Topic: "reminders", Partition: 3, Offset: 812},
 	}
 	sum := sha256.Sum256([]byte(payload))
-	if copy(a.Hash[:], sum[:]); payload != "" {
+	copy(a.Hash[:], sum[:])
+	if payload != "" {
 		a.Payload = []byte(payload)
 	}
 	if correlationID != "" {

@@ -1,6 +1,10 @@
 package delivery
 
-import "github.com/duebell/duebell/internal/contract"
+import (
+	"cmp"
+
+	"github.com/duebell/duebell/internal/contract"
+)
 
 // Operator is who gave a command, and why.
 type Operator struct{ Actor, Note string }
@@ -16,8 +20,9 @@ const (
 )
 
 func (s *step) skipForState() {
-	if s.fx.Skipped = "it is " + s.State.String(); s.State == Absent || s.State == CancelledAhead {
-		s.fx.Skipped = SkipAbsent
+	s.fx.Skipped = SkipAbsent
+	if s.State.isReminder() {
+		s.fx.Skipped = "it is " + s.State.String()
 	}
 }
 
@@ -42,9 +47,7 @@ func (in Replay) apply(s *step) {
 // sendAgain queues the reminder first, with a fresh attempt budget, unless a
 // cancel or its deadline forbids that.
 func (s *step) sendAgain(deadline contract.Instant) bool {
-	if deadline == 0 {
-		deadline = s.Deadline
-	}
+	deadline = cmp.Or(deadline, s.Deadline)
 	switch {
 	case s.Cancel != nil:
 		s.fx.Skipped = SkipCancel
@@ -110,10 +113,6 @@ func (in OperatorCancel) apply(s *step) {
 	case s.Cancel != nil:
 		s.fx.Skipped = SkipCancel
 	default:
-		detail := "cancelled by " + in.Actor
-		if in.Note != "" {
-			detail += ": " + in.Note
-		}
-		s.cancel(PendingCancel{Detail: detail}, in.entry(EntryCancel))
+		s.cancel(PendingCancel{Detail: withReason("cancelled by "+in.Actor, in.Note)}, in.entry(EntryCancel))
 	}
 }

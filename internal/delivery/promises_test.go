@@ -128,7 +128,8 @@ func (w *world) newDeadline() contract.Instant {
 // command applies an operator's input, which must either take effect or say why not.
 func (w *world) command(in Input) (fx Effects, applied bool) {
 	w.latest = max(w.latest, w.now)
-	if fx = w.step(in); fx.Changed == (fx.Skipped != "") {
+	fx = w.step(in)
+	if fx.Changed == (fx.Skipped != "") {
 		w.t.Fatalf("%T: changed is %v and skipped is %q", in, fx.Changed, fx.Skipped)
 	}
 	return fx, fx.Changed
@@ -201,14 +202,16 @@ func (w *world) produce(action contract.Action) {
 	case action == contract.Cancel:
 		w.cancelled = true
 	case action == contract.ImportDelivered || action == contract.ImportReview:
-		if w.scheduled = true; first {
+		w.scheduled = true
+		if first {
 			w.notBefore, w.limit = a.NotBefore, limit
 		}
 		if final || w.open {
 			break
 		}
 		ending := "review"
-		if w.doubt = action == contract.ImportReview; !w.doubt {
+		w.doubt = action == contract.ImportReview
+		if !w.doubt {
 			ending, w.accepted = "delivered", max(w.accepted, 1)
 		}
 		if first {
@@ -241,7 +244,8 @@ func (w *world) work(result string) bool {
 	case r.WaitsForKey():
 		w.apply(KeyFree{})
 	case r.WakeAt() != 0:
-		if w.now = max(w.now, r.WakeAt()); !w.apply(Wake{}).Changed {
+		w.now = max(w.now, r.WakeAt())
+		if !w.apply(Wake{}).Changed {
 			w.t.Fatalf("the timer of a %v reminder did nothing", r.State)
 		}
 	default:
@@ -295,7 +299,8 @@ func (w *world) finish(name string) {
 	case ClassDelivered:
 		w.accepted, w.doubt = w.accepted+1, false
 	case ClassUnknown:
-		if w.doubt, w.failures = true, w.failures+1; rapid.Bool().Draw(w.draw, "took effect") {
+		w.doubt, w.failures = true, w.failures+1
+		if rapid.Bool().Draw(w.draw, "took effect") {
 			w.accepted++
 		}
 	case ClassTemporary:
@@ -310,7 +315,8 @@ func (w *world) finish(name string) {
 func (w *world) lookUp() {
 	var answer Answer
 	if rapid.Bool().Draw(w.draw, "clear") {
-		if w.doubt, answer.Finding = false, FoundNotSent; w.accepted > 0 {
+		w.doubt, answer.Finding = false, FoundNotSent
+		if w.accepted > 0 {
 			answer.Finding = FoundDelivered
 		}
 	}
@@ -337,7 +343,8 @@ func (w *world) observe(fx Effects) {
 		if o.Outcome == w.ending || w.ending == "delivered" || w.ending == "suppressed" {
 			w.t.Fatalf("published %s after %s", o.Outcome, w.ending)
 		}
-		if w.ending = o.Outcome; o.Reason != r.Reason.String() || o.Reason == "" {
+		w.ending = o.Outcome
+		if o.Reason != r.Reason.String() || o.Reason == "" {
 			w.t.Fatalf("published the reason %q for %+v", o.Reason, r)
 		}
 	}

@@ -122,9 +122,13 @@ func (r *Record) Called() bool {
 }
 
 // HasBody reports whether the ledger keeps a Body for the record.
-func (r *Record) HasBody() bool {
-	return r.State != Absent && r.State != CancelledAhead && !r.State.Final()
-}
+func (r *Record) HasBody() bool { return r.State.isReminder() && !r.State.Final() }
+
+// unsettled reports whether a call's result, a lookup or a person must speak first.
+func (r *Record) unsettled() bool { return r.State == Leased || r.State == Review || r.AwaitsLookup }
+
+// expiredBy reports whether a call at t would be too late.
+func (r *Record) expiredBy(t contract.Instant) bool { return r.Expires != 0 && t >= r.Expires }
 
 // WakeAt is when the record needs a Wake, or zero if it waits for something
 // other than a timer.
@@ -152,7 +156,7 @@ func (r *Record) Blocked() bool { return r.Failures > 0 && r.Lease.HeldBy == Des
 // WaitsForKey reports whether an earlier reminder under the key holds this one.
 func (r *Record) WaitsForKey() bool { return r.State == Deferred && r.Reason == WaitingForKey }
 
-// Turn is a reminder's claim on its key at an ordered destination. Lower goes
+// Turn is a reminder's place in line for its key at an ordered destination. Lower goes
 // first, and Seq decides among equals.
 type Turn uint8
 
@@ -166,12 +170,12 @@ const (
 	TurnNone
 )
 
-// Turn returns the record's claim on its key.
+// Turn returns the record's place in line for its key.
 func (r *Record) Turn() Turn {
 	switch {
 	case r.State == Eligible || r.WaitsForKey():
 		return TurnQueued
-	case r.State >= Deferred && r.State <= Review:
+	case r.State.Pending() || r.State == Review:
 		return TurnTaken
 	}
 	return TurnNone

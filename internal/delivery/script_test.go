@@ -159,7 +159,8 @@ func (s *script) configure() {
 	p := &s.policy
 	p.OnUnknown = choose(s, "on_unknown", "review", map[string]OnUnknown{"review": UnknownReview, "lookup": UnknownLookup, "resend": UnknownResend})
 	p.AnswerRepeats = choose(s, "on_duplicate", "ignore", map[string]bool{"ignore": false, "answer": true})
-	if p.Block = choose(s, "on_exhausted", "dead_letter", map[string]bool{"dead_letter": false, "block": true}); p.Block {
+	p.Block = choose(s, "on_exhausted", "dead_letter", map[string]bool{"dead_letter": false, "block": true})
+	if p.Block {
 		p.Ordered, p.MaxAge = true, 0
 	}
 	p.MaxAttempts = arg(s, strconv.Atoi, "max_attempts", p.MaxAttempts)
@@ -215,11 +216,13 @@ func (s *script) answer(findings map[string]Finding) Answer {
 func (s *script) advance(to contract.Instant) {
 	for at := s.record.WakeAt(); at != 0 && at <= to; at = s.record.WakeAt() {
 		s.now = max(s.now, at)
-		if s.apply(Wake{}); s.record.WakeAt() == at {
+		s.apply(Wake{})
+		if s.record.WakeAt() == at {
 			s.Fatalf("the timer for %v did nothing", at)
 		}
 	}
-	if s.now = to; s.record.State == Eligible {
+	s.now = to
+	if s.record.State == Eligible {
 		s.apply(Wake{})
 	}
 }

@@ -4,7 +4,8 @@ package delivery
 
 import "slices"
 
-// State is where a reminder stands. The numbers are stored; never reuse one.
+// State is where a reminder stands. The numbers are stored, so never reuse one.
+// Their order means nothing: use the methods below.
 type State uint8
 
 // The states.
@@ -35,11 +36,14 @@ var stateNames = [numStates]string{
 
 func (s State) String() string { return stateNames[s] }
 
+// isReminder reports whether the ledger has a reminder under the id.
+func (s State) isReminder() bool { return s != Absent && s != CancelledAhead }
+
 // Ended reports whether the reminder has an ending. Review is not one.
-func (s State) Ended() bool { return s >= Delivered && s <= DeadLettered }
+func (s State) Ended() bool { return s.Final() || s == Expired || s == DeadLettered }
 
 // Pending reports whether the reminder is due and Duebell is working on it.
-func (s State) Pending() bool { return s >= Eligible && s <= Ambiguous }
+func (s State) Pending() bool { return s.WaitsForCall() || s == Leased || s == Ambiguous }
 
 // WaitsForCall reports whether the reminder is due, with no call under way or in doubt.
 func (s State) WaitsForCall() bool { return s == Eligible || s == Deferred || s == Retryable }
@@ -96,7 +100,14 @@ var reasonNames = [numReasons]string{
 func (r Reason) String() string { return reasonNames[r] }
 
 // StateNames lists the states that users see.
-func StateNames() []string { return slices.Clone(stateNames[Scheduled:CancelledAhead]) }
+func StateNames() (names []string) {
+	for s := range numStates {
+		if s.isReminder() {
+			names = append(names, s.String())
+		}
+	}
+	return names
+}
 
 // ReasonNames lists every reason.
 func ReasonNames() []string { return slices.Clone(reasonNames[NoReason+1:]) }

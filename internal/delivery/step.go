@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -62,25 +63,23 @@ func (s *step) enter(state State, reason Reason) {
 }
 
 func (s *step) note(e Entry) {
-	if e.At == 0 {
-		e.At = s.now
-	}
+	e.At = cmp.Or(e.At, s.now)
 	e.Next, e.Reason = s.State, s.Reason
 	s.Timeline = appendEntry(s.Timeline, e)
 	s.fx.Changed = true
 }
 
-// stopped ends the reminder if a cancel or its deadline forbids any further call.
-func (s *step) stopped() bool {
+// endIfBarred ends the reminder if a cancel or its deadline forbids any further call.
+func (s *step) endIfBarred() bool {
 	switch {
 	case s.Cancel != nil:
 		s.end(Suppressed, Cancelled, s.Cancel.Detail)
-	case s.Expires == 0 || s.now < s.Expires:
+	case !s.expiredBy(s.now):
 		return false
 	case s.Deadline != 0:
-		s.end(Expired, BusinessDeadlineReached, s.after("the deadline passed at "+s.Expires.String()))
+		s.end(Expired, BusinessDeadlineReached, s.withLastFailure("the deadline passed at "+s.Expires.String()))
 	default:
-		s.end(Expired, MaxAgeReached, s.after("max_age ran out at "+s.Expires.String()))
+		s.end(Expired, MaxAgeReached, s.withLastFailure("max_age ran out at "+s.Expires.String()))
 	}
 	return true
 }
@@ -88,7 +87,7 @@ func (s *step) stopped() bool {
 // proceed moves the reminder toward its next call, as far as its clocks allow.
 func (s *step) proceed() {
 	switch {
-	case s.stopped():
+	case s.endIfBarred():
 	case s.now < s.NotBefore:
 		s.enter(Scheduled, NotYetEligible)
 	case s.State != Eligible:
@@ -100,20 +99,21 @@ func (s *step) proceed() {
 // than ended or scheduled. The jittered time is preferred, but jitter alone never
 // costs a reminder its call.
 func (s *step) wait(state State, reason Reason, earliest, jittered time.Duration) bool {
-	if s.stopped() {
+	if s.endIfBarred() {
 		return false
 	}
 	at := s.now.Add(max(earliest, jittered))
-	if s.Expires != 0 && at >= s.Expires {
+	if s.expiredBy(at) {
 		at = s.now.Add(earliest)
 	}
-	if s.Expires != 0 && at >= s.Expires {
-		s.end(Expired, InsufficientRecoveryWindow, s.after("the next try, at "+at.String()+", would pass the deadline"))
+	if s.expiredBy(at) {
+		s.end(Expired, InsufficientRecoveryWindow, s.withLastFailure("the next try, at "+at.String()+", would pass the deadline"))
 		return false
 	}
 	// A reschedule may have put not_before beyond the wait. The two clocks stay
 	// apart, so that another reschedule can bring the call forward again.
-	if s.NextAttempt = at; at < s.NotBefore {
+	s.NextAttempt = at
+	if at < s.NotBefore {
 		s.enter(Scheduled, NotYetEligible)
 		return false
 	}
@@ -124,9 +124,7 @@ func (s *step) wait(state State, reason Reason, earliest, jittered time.Duration
 // retry schedules the next attempt after a failure, if one is left.
 func (s *step) retry(state State, reason Reason, retryAfter time.Duration, chance float64) {
 	p := s.policy
-	if s.Expires == 0 {
-		retryAfter = min(retryAfter, max(p.Backoff.Max, longestOpenWait))
-	}
+	retryAfter = s.bounded(retryAfter)
 	switch {
 	case s.Failures < p.MaxAttempts:
 	case p.Block:
@@ -142,20 +140,27 @@ func (s *step) retry(state State, reason Reason, retryAfter time.Duration, chanc
 	if !s.wait(state, reason, max(p.Backoff.Wait(s.Failures, 0), retryAfter), p.Backoff.Wait(s.Failures, chance)) {
 		return
 	}
-	if s.fx.Tier = p.Tiers.For(s.NextAttempt.Sub(s.now)); s.fx.Tier != 0 {
+	s.fx.Tier = p.Tiers.For(s.NextAttempt.Sub(s.now))
+	if s.fx.Tier != 0 {
 		s.TicketLimit = s.NextAttempt.Add(p.RouterGrace)
-		if s.Expires != 0 && s.TicketLimit.Add(p.RouterGrace) >= s.Expires {
+		if s.expiredBy(s.TicketLimit.Add(p.RouterGrace)) {
 			s.TicketLimit = s.NextAttempt
 		}
 	}
 }
 
-// longestOpenWait bounds a Retry-After for a reminder that has no deadline to
-// end it.
 const longestOpenWait = 24 * time.Hour
 
+// bounded limits a Retry-After for a reminder that has no deadline to end it.
+func (s *step) bounded(retryAfter time.Duration) time.Duration {
+	if s.Expires != 0 {
+		return retryAfter
+	}
+	return min(retryAfter, max(s.policy.Backoff.Max, longestOpenWait))
+}
+
 // end gives the reminder its ending and publishes it. While a call may have
-// taken effect, every ending but delivered would claim too much, so it becomes
+// taken effect, every ending but delivered would say too much, so it becomes
 // review. A failure after a cancel becomes suppressed, which no replay takes.
 func (s *step) end(state State, reason Reason, detail string) {
 	switch {
@@ -190,8 +195,8 @@ func (s *step) end(state State, reason Reason, detail string) {
 	}
 }
 
-// after adds the last failure to a detail, as it is usually the real cause.
-func (s *step) after(detail string) string {
+// withLastFailure adds that to a detail, as it is usually the real cause.
+func (s *step) withLastFailure(detail string) string {
 	if s.Detail == "" {
 		return detail
 	}
