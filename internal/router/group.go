@@ -16,7 +16,7 @@ func (r *Router) assigned(_ context.Context, _ *kgo.Client, added map[string][]i
 }
 
 func (r *Router) revoked(ctx context.Context, client *kgo.Client, taken map[string][]int32) {
-	r.dropLanes(client, taken)
+	r.dropQueues(client, taken)
 	ctx, cancel := context.WithTimeout(ctx, stopGrace)
 	defer cancel()
 	if err := client.CommitMarkedOffsets(ctx); err != nil {
@@ -25,14 +25,14 @@ func (r *Router) revoked(ctx context.Context, client *kgo.Client, taken map[stri
 }
 
 func (r *Router) lost(_ context.Context, client *kgo.Client, taken map[string][]int32) {
-	r.dropLanes(client, taken)
+	r.dropQueues(client, taken)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.joined = false
 }
 
-// dropLanes forgets held tickets, which the next owner reads again.
-func (r *Router) dropLanes(client *kgo.Client, taken map[string][]int32) {
+// dropQueues forgets held tickets, which the next owner reads again.
+func (r *Router) dropQueues(client *kgo.Client, taken map[string][]int32) {
 	if len(taken) == 0 {
 		return
 	}
@@ -40,7 +40,7 @@ func (r *Router) dropLanes(client *kgo.Client, taken map[string][]int32) {
 	defer r.mu.Unlock()
 	for topic, ids := range taken {
 		for _, id := range ids {
-			delete(r.lanes, partition{topic, id})
+			delete(r.queues, partition{topic, id})
 		}
 	}
 	// A pause outlives the assignment: left in place, it would silence the

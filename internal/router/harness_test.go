@@ -85,9 +85,9 @@ func (w *world) start() *running {
 func (r *running) held() (records, paused int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, l := range r.lanes {
-		records += len(l.entries)
-		if l.paused {
+	for _, q := range r.queues {
+		records += len(q.entries)
+		if q.paused {
 			paused++
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -14,20 +15,20 @@ import (
 )
 
 const (
-	// maxTicketBytes is above any real ticket, and keeps a lane's size bounded.
+	// maxTicketBytes is above any real ticket, and keeps a queue's size bounded.
 	maxTicketBytes = 16 * contract.MaxKeyBytes
 	// readFaultMemory is how long a read error keeps the router unready. The
 	// client repeats an error that lasts, but never says that one has passed.
 	readFaultMemory = 10 * time.Second
 )
 
-// readLoop fills the lanes until ctx ends or a ticket cannot be understood.
+// readLoop fills the queues until ctx ends or a ticket cannot be understood.
 func (r *Router) readLoop(ctx context.Context, client *kgo.Client) error {
 	for {
 		fetches := client.PollFetches(ctx)
 		var err error
 		if ctx.Err() == nil {
-			err = r.hold(client, fetches)
+			err = r.enqueue(client, fetches)
 		}
 		client.AllowRebalance()
 		if err != nil || ctx.Err() != nil {
@@ -37,9 +38,9 @@ func (r *Router) readLoop(ctx context.Context, client *kgo.Client) error {
 	}
 }
 
-// hold must run while rebalances are blocked, or it could make a lane for a
+// enqueue must run while rebalances are blocked, or it could make a queue for a
 // partition that has just been revoked.
-func (r *Router) hold(client *kgo.Client, fetches kgo.Fetches) (err error) {
+func (r *Router) enqueue(client *kgo.Client, fetches kgo.Fetches) (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
@@ -50,44 +51,40 @@ func (r *Router) hold(client *kgo.Client, fetches kgo.Fetches) (err error) {
 		if err != nil || len(p.Records) == 0 {
 			return
 		}
-		l := r.laneOf(partition{p.Topic, p.Partition})
-		if err = r.fill(l, p.FetchPartition, now); len(l.entries) >= pauseAt && !l.paused {
-			l.paused = true
-			client.PauseFetchPartitions(l.set())
+		key := partition{p.Topic, p.Partition}
+		if r.queues[key] == nil {
+			r.queues[key] = &queue{partition: key, tier: r.tiers[p.Topic]}
+		}
+		q := r.queues[key]
+		err = r.fill(q, p.FetchPartition, now)
+		if len(q.entries) >= pauseAt && !q.paused {
+			q.paused = true
+			client.PauseFetchPartitions(q.set())
 		}
 	})
 	return err
 }
 
-func (r *Router) laneOf(p partition) *lane {
-	if r.lanes[p] == nil {
-		r.lanes[p] = &lane{partition: p, tier: r.tiers[p.topic]}
-	}
-	return r.lanes[p]
-}
-
-func (r *Router) fill(l *lane, p kgo.FetchPartition, now time.Time) error {
-	junk := 0
+func (r *Router) fill(q *queue, p kgo.FetchPartition, now time.Time) error {
+	var warn sync.Once // for each fetch, since a misdirected producer sends many
 	for _, rec := range p.Records {
 		e := entry{next: kgo.EpochOffset{Epoch: rec.LeaderEpoch, Offset: rec.Offset + 1}}
-		if !rec.Attrs.IsControl() {
-			ticket, err := r.forInbox(rec)
-			switch {
-			case errors.Is(err, wire.ErrNewer):
-				// Skipping such tickets would make every retry late, unnoticed.
-				return fmt.Errorf("%s partition %d offset %d: %w", l.topic, l.id, rec.Offset, err)
-			case err != nil:
-				l.tier.skipped.Inc()
-				// One line per fetch, since a misdirected producer sends many.
-				if junk++; junk == 1 {
-					r.log.Warn("skipping records that are not tickets; only processors should write to this topic",
-						"topic", l.topic, "partition", l.id, "offset", rec.Offset, "error", err)
-				}
-			default:
-				e.ticket, e.due = ticket, l.dueAt(rec, p.HighWatermark, now)
-			}
+		ticket, err := r.forInbox(rec)
+		switch {
+		case rec.Attrs.IsControl():
+		case errors.Is(err, wire.ErrNewer):
+			// Skipping such tickets would make every retry late, unnoticed.
+			return fmt.Errorf("%s partition %d offset %d: %w", q.topic, q.id, rec.Offset, err)
+		case err != nil:
+			q.tier.skipped.Inc()
+			warn.Do(func() {
+				r.log.Warn("skipping records that are not tickets; only processors should write to this topic",
+					"topic", q.topic, "partition", q.id, "offset", rec.Offset, "error", err)
+			})
+		default:
+			e.ticket, e.due = ticket, q.dueAt(rec, p.HighWatermark, now)
 		}
-		l.entries = append(l.entries, e)
+		q.entries = append(q.entries, e)
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/duebell/duebell/internal/delay"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 	releaseStep = 5 * time.Millisecond
 )
 
-// releaseLoop keeps one timer, set to the earliest lane.
+// releaseLoop keeps one timer, set to the earliest queue.
 func (r *Router) releaseLoop(ctx context.Context, client *kgo.Client) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -29,38 +31,35 @@ func (r *Router) releaseLoop(ctx context.Context, client *kgo.Client) {
 		case <-timer.C:
 		case <-r.changed:
 		}
-		if next, ok := r.releaseDue(client); ok {
+		if next := r.releaseDue(client); !next.IsZero() {
 			timer.Reset(max(time.Until(next), releaseStep))
 		}
 	}
 }
 
-// releaseDue starts a write for each lane that has due tickets, and returns
-// when the next of the others will. Lanes write apart from each other, so an
-// inbox partition that is down delays only the lanes with a ticket for it.
-func (r *Router) releaseDue(client *kgo.Client) (next time.Time, ok bool) {
+// releaseDue starts a write for each queue that has due tickets, and returns
+// when the next of the others will, or zero. Queues write apart from each other, so
+// an inbox partition that is down delays only the queues with a ticket for it.
+func (r *Router) releaseDue(client *kgo.Client) (next time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
-	for _, l := range r.lanes {
-		if !l.writing {
-			advance(client, l)
+	for _, q := range r.queues {
+		if !q.writing {
+			advance(client, q)
 		}
-		at, waiting := l.wakeAt()
-		switch {
-		case !waiting:
-		case !at.After(now):
-			l.writing = true
-			b := l.dueTickets(now)
-			r.writes.Go(func() { r.write(client, l, b) })
-		case !ok || at.Before(next):
-			next, ok = at, true
+		if at := q.wakeAt(); at.IsZero() || at.After(now) {
+			next = delay.Earliest(next, at)
+			continue
 		}
+		q.writing = true
+		b := q.dueTickets(now)
+		r.writes.Go(func() { r.write(client, q, b) })
 	}
-	return next, ok
+	return next
 }
 
-func (r *Router) write(client *kgo.Client, l *lane, b batch) {
+func (r *Router) write(client *kgo.Client, q *queue, b batch) {
 	results := client.ProduceSync(client.Context(), b.records...)
 
 	defer r.replan()
@@ -69,45 +68,45 @@ func (r *Router) write(client *kgo.Client, l *lane, b batch) {
 	now := time.Now()
 	for _, result := range results {
 		if result.Err == nil {
-			e := &l.entries[b.index[result.Record]]
+			e := &q.entries[b.index[result.Record]]
 			e.ticket = nil
-			l.tier.released.Inc()
-			l.tier.lateness.Observe(now.Sub(e.due).Seconds())
+			q.tier.released.Inc()
+			q.tier.lateness.Observe(now.Sub(e.due).Seconds())
 		}
 	}
 	// The partition was revoked meanwhile, and its offset is another's to move.
-	if r.lanes[l.partition] != l {
+	if r.queues[q.partition] != q {
 		return
 	}
-	l.writing = false
-	r.noteWrite(l, results.FirstErr(), now)
-	advance(client, l)
+	q.writing = false
+	r.noteWrite(q, results.FirstErr(), now)
+	advance(client, q)
 }
 
-func (r *Router) noteWrite(l *lane, err error, now time.Time) {
+func (r *Router) noteWrite(q *queue, err error, now time.Time) {
 	if err == nil {
-		if l.refusal != nil {
-			r.log.Info("the inbox takes tickets again", "topic", l.topic, "partition", l.id)
+		if q.refusal != nil {
+			r.log.Info("the inbox takes tickets again", "topic", q.topic, "partition", q.id)
 		}
-		l.refusal = nil
+		q.refusal = nil
 		return
 	}
 	refusal := fmt.Errorf("cannot write to %s: %w; check that it exists, is in sync, and that this user may write to it",
 		r.settings.Topics.Inbox(), err)
-	if l.refusal == nil {
-		r.log.Error("holding tickets until the inbox takes them", "topic", l.topic, "partition", l.id, "error", refusal)
+	if q.refusal == nil {
+		r.log.Error("holding tickets until the inbox takes them", "topic", q.topic, "partition", q.id, "error", refusal)
 	}
-	l.refusal, l.retryAt = refusal, now.Add(retryAfter)
+	q.refusal, q.retryAt = refusal, now.Add(retryAfter)
 }
 
-// advance moves the lane's offset past what the inbox has, and reads on if that
-// made room. The lane must still be assigned.
-func advance(client *kgo.Client, l *lane) {
-	if next, ok := l.dropFinished(); ok {
-		client.MarkCommitOffsets(map[string]map[int32]kgo.EpochOffset{l.topic: {l.id: next}})
+// advance moves the queue's offset past what the inbox has, and reads on if that
+// made room. The queue must still be assigned.
+func advance(client *kgo.Client, q *queue) {
+	if next, ok := q.dropFinished(); ok {
+		client.MarkCommitOffsets(map[string]map[int32]kgo.EpochOffset{q.topic: {q.id: next}})
 	}
-	if l.paused && len(l.entries) < pauseAt {
-		l.paused = false
-		client.ResumeFetchPartitions(l.set())
+	if q.paused && len(q.entries) < pauseAt {
+		q.paused = false
+		client.ResumeFetchPartitions(q.set())
 	}
 }

@@ -57,7 +57,7 @@ type Router struct {
 	writes  sync.WaitGroup
 
 	mu     sync.Mutex
-	lanes  map[partition]*lane
+	queues map[partition]*queue
 	joined bool
 	// readFault is the last error from reading, and readFaultAt its time.
 	readFault   error
@@ -71,7 +71,7 @@ func New(s Settings, log *slog.Logger, reg prometheus.Registerer) *Router {
 		log:      log,
 		tiers:    newTiers(s, reg),
 		changed:  make(chan struct{}, 1),
-		lanes:    map[partition]*lane{},
+		queues:   map[partition]*queue{},
 	}
 }
 
@@ -144,20 +144,17 @@ func (r *Router) connect(ctx context.Context) (*kgo.Client, error) {
 
 // Ready returns nil while tickets can flow, and otherwise what stops them.
 func (r *Router) Ready() error {
-	if len(r.tiers) == 0 {
-		return nil
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, l := range r.lanes {
-		if l.refusal != nil {
-			return l.refusal
+	for _, q := range r.queues {
+		if q.refusal != nil {
+			return q.refusal
 		}
 	}
 	if r.readFault != nil && time.Since(r.readFaultAt) < readFaultMemory {
 		return r.readFault
 	}
-	if !r.joined {
+	if !r.joined && len(r.tiers) > 0 {
 		return fmt.Errorf("waiting to join group %s", r.settings.Group)
 	}
 	return nil

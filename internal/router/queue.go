@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// pauseAt is how many records a lane holds before its partition is paused.
-	// The rest wait in the log, so a lane never exceeds this plus one fetch.
+	// pauseAt is how many records a queue holds before its partition is paused.
+	// The rest wait in the log, so a queue never exceeds this plus one fetch.
 	pauseAt = 1024
 	// maxBatch bounds one write to the inbox, and so what a failure repeats.
 	maxBatch = 4096
@@ -31,9 +31,9 @@ type entry struct {
 	ticket *kgo.Record
 }
 
-// lane is the head of one assigned tier partition, in log order. A partition
-// that is taken away and given back gets a new lane.
-type lane struct {
+// queue is the head of one assigned tier partition, in log order. A partition
+// that is taken away and given back gets a new queue.
+type queue struct {
 	partition
 	tier    *tier
 	entries []entry
@@ -52,37 +52,38 @@ type lane struct {
 
 // dueAt returns when a record has waited out the tier. A timestamp later than
 // the moment the record is known to have existed is not believed, so a run of
-// them, however long, holds the lane for one delay and not for one per fetch.
-func (l *lane) dueAt(rec *kgo.Record, highWatermark int64, now time.Time) time.Time {
-	if rec.Offset >= l.knownEnd {
-		l.knownEnd, l.knownAt = highWatermark, now
+// them, however long, holds the queue for one delay and not for one per fetch.
+func (q *queue) dueAt(rec *kgo.Record, highWatermark int64, now time.Time) time.Time {
+	if rec.Offset >= q.knownEnd {
+		q.knownEnd, q.knownAt = highWatermark, now
 	}
-	age := max(l.knownAt.Sub(rec.Timestamp), 0)
-	return l.knownAt.Add(l.tier.delay - age)
+	age := max(q.knownAt.Sub(rec.Timestamp), 0)
+	return q.knownAt.Add(q.tier.delay - age)
 }
 
-// wakeAt returns when the lane next has work, and false if it has none to plan.
-func (l *lane) wakeAt() (time.Time, bool) {
-	if l.writing || len(l.entries) == 0 {
-		return time.Time{}, false
+// wakeAt returns when the queue next has work, or zero if it has none to plan.
+// Finished entries must have been dropped.
+func (q *queue) wakeAt() time.Time {
+	switch {
+	case q.writing || len(q.entries) == 0:
+		return time.Time{}
+	case q.refusal != nil:
+		return q.retryAt
 	}
-	if l.refusal != nil {
-		return l.retryAt, true
-	}
-	return l.entries[0].due, true
+	return q.entries[0].due
 }
 
 // batch is one write to the inbox.
 type batch struct {
 	records []*kgo.Record
-	// index finds a record's entry. It holds until the lane's next dropFinished.
+	// index finds a record's entry. It is valid until the queue's next dropFinished.
 	index map[*kgo.Record]int
 }
 
-// dueTickets returns the due tickets at the head of the lane, stamped now.
-func (l *lane) dueTickets(now time.Time) batch {
+// dueTickets returns the due tickets at the head of the queue, stamped now.
+func (q *queue) dueTickets(now time.Time) batch {
 	b := batch{index: map[*kgo.Record]int{}}
-	for i, e := range l.entries {
+	for i, e := range q.entries {
 		if e.due.After(now) || len(b.records) == maxBatch {
 			break
 		}
@@ -99,13 +100,13 @@ func (l *lane) dueTickets(now time.Time) batch {
 
 // dropFinished removes the head entries that owe the inbox nothing, and returns
 // the position after them, or false if there were none.
-func (l *lane) dropFinished() (next kgo.EpochOffset, ok bool) {
-	for len(l.entries) > 0 && l.entries[0].ticket == nil {
-		next, ok = l.entries[0].next, true
-		l.entries = l.entries[1:]
+func (q *queue) dropFinished() (next kgo.EpochOffset, ok bool) {
+	for len(q.entries) > 0 && q.entries[0].ticket == nil {
+		next, ok = q.entries[0].next, true
+		q.entries = q.entries[1:]
 	}
-	if len(l.entries) == 0 {
-		l.entries = nil
+	if len(q.entries) == 0 {
+		q.entries = nil
 	}
 	return next, ok
 }
