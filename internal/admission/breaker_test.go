@@ -42,7 +42,8 @@ func TestBreakerThatIsOffOpensOnlyWhenTripped(t *testing.T) {
 	if b.Open() {
 		t.Fatal("failures opened it")
 	}
-	if b.Trip(limits, start); !b.Open() || !b.HeldUntil().Equal(start.Add(time.Second)) {
+	b.Trip(limits, start)
+	if !b.Open() || !b.HeldUntil().Equal(start.Add(time.Second)) {
 		t.Errorf("after Trip, open is %v until %v", b.Open(), b.HeldUntil())
 	}
 }

@@ -79,8 +79,8 @@ func (b *Budget) capacity(share float64) float64 {
 	return max(part+0.5, 1+part/2)
 }
 
-// each brings the limited budgets up to now and visits them.
-func (m *Meter) each(bs Budgets, now time.Time, visit func(*Budget)) {
+// refill brings the limited budgets up to now and visits them.
+func (m *Meter) refill(bs Budgets, now time.Time, visit func(*Budget)) {
 	clock := m.clock(now)
 	for _, b := range bs {
 		if b.rate.PerSecond == 0 {
@@ -102,8 +102,8 @@ func (m *Meter) each(bs Budgets, now time.Time, visit func(*Budget)) {
 // noShare is the wait for a token while the processor serves no shard.
 const noShare = time.Hour
 
-// until is how long a count takes to reach one token.
-func (m *Meter) until(b *Budget, tokens float64) time.Duration {
+// waitForToken is how long a count takes to reach one token.
+func (m *Meter) waitForToken(b *Budget, tokens float64) time.Duration {
 	switch {
 	case tokens >= 1:
 		return 0
@@ -117,7 +117,7 @@ func (m *Meter) until(b *Budget, tokens float64) time.Duration {
 func (m *Meter) Next(bs Budgets, now time.Time) (wait time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.each(bs, now, func(b *Budget) { wait = max(wait, m.until(b, b.planned)) })
+	m.refill(bs, now, func(b *Budget) { wait = max(wait, m.waitForToken(b, b.planned)) })
 	return wait
 }
 
@@ -125,8 +125,8 @@ func (m *Meter) Next(bs Budgets, now time.Time) (wait time.Duration) {
 func (m *Meter) Plan(bs Budgets, now time.Time) (wait time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.each(bs, now, func(b *Budget) {
-		wait = max(wait, m.until(b, b.planned))
+	m.refill(bs, now, func(b *Budget) {
+		wait = max(wait, m.waitForToken(b, b.planned))
 		b.planned--
 	})
 	return wait
@@ -136,7 +136,7 @@ func (m *Meter) Plan(bs Budgets, now time.Time) (wait time.Duration) {
 func (m *Meter) Refund(bs Budgets, now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.each(bs, now, func(b *Budget) { b.planned = min(b.planned+1, b.spent) })
+	m.refill(bs, now, func(b *Budget) { b.planned = min(b.planned+1, b.spent) })
 }
 
 // Spend takes a token from each budget and returns zero, or takes none and
@@ -145,12 +145,12 @@ func (m *Meter) Refund(bs Budgets, now time.Time) {
 func (m *Meter) Spend(bs Budgets, now time.Time) (wait time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.each(bs, now, func(b *Budget) {
-		wait = max(wait, m.until(b, b.spent))
+	m.refill(bs, now, func(b *Budget) {
+		wait = max(wait, m.waitForToken(b, b.spent))
 		b.planned -= max(1-b.spent, 0)
 	})
 	if wait == 0 {
-		m.each(bs, now, func(b *Budget) { b.spent-- })
+		m.refill(bs, now, func(b *Budget) { b.spent-- })
 	}
 	return wait
 }

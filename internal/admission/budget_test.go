@@ -189,7 +189,8 @@ func TestConcurrentCallersShareOneBurst(t *testing.T) {
 	for range 8 {
 		callers.Go(func() { calls.Add(int64(m.exhaust(start.Add(time.Hour)))) })
 	}
-	if callers.Wait(); calls.Load() != 500 {
+	callers.Wait()
+	if calls.Load() != 500 {
 		t.Errorf("%d calls, want 500", calls.Load())
 	}
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // Hold keeps calls back for a while, after a 429 or a 401. One goroutine may
-// extend it while others read it, so leases that are already out obey it too.
+// extend it while others read it, so leases that are already out are held too.
 type Hold struct{ current atomic.Pointer[hold] }
 
 type hold struct {

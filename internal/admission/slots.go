@@ -35,8 +35,8 @@ func (c Claim) Allows(held, byLane, free int) bool {
 	return room > 0 && (!c.Regional || Fair(byLane, room))
 }
 
-// Slots queues work for a processor's call slots. Lanes take turns, and work in
-// one lane keeps its order. It is not safe for concurrent use.
+// Slots queues work for a processor's call slots. Lanes are served in rotation, and
+// work in one lane keeps its order. It is not safe for concurrent use.
 type Slots[T any] struct {
 	free   int
 	held   map[string]int
@@ -83,7 +83,8 @@ func (s *Slots[T]) Take() (item T, ok bool) {
 		s.byLane[l.Lane]++
 		item, l.items[0] = l.items[0], item
 		l.items = l.items[1:]
-		if s.lanes = slices.Delete(s.lanes, i, i+1); len(l.items) > 0 {
+		s.lanes = slices.Delete(s.lanes, i, i+1)
+		if len(l.items) > 0 {
 			s.lanes = append(s.lanes, l)
 		}
 		return item, true

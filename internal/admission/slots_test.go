@@ -81,7 +81,7 @@ func TestAHangingRegionLeavesSlotsForAnother(t *testing.T) {
 	}
 }
 
-func TestRegionsTakeTurns(t *testing.T) {
+func TestRegionsAreServedInRotation(t *testing.T) {
 	s := NewSlots[string](10)
 	for _, item := range []string{"eu1", "eu2", "eu3", "us1", "us2"} {
 		s.Add(Lane{"sms", item[:2]}, Claim{}, item)

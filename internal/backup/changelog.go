@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +41,8 @@ func Read(ctx context.Context, client *kgo.Client, cfg *config.Config, dir strin
 	if err != nil {
 		return nil, err
 	}
-	if c.Pin, err = topics.ReadPin(ctx, client, cfg.Topics); err != nil {
+	c.Pin, err = topics.ReadPin(ctx, client, cfg.Topics)
+	if err != nil {
 		return nil, err
 	}
 	if err := c.Pin.CheckRestored(log); err != nil {
@@ -89,10 +91,7 @@ func (c *Copy) follow(ctx context.Context, client *kgo.Client, log stream.Log, w
 		began := time.Now()
 		// Unlike the high watermark, the stable offset is never inside a transaction.
 		stable, err := kadm.NewClient(client).ListCommittedOffsets(ctx, log.Topic)
-		if err == nil {
-			err = stable.Error()
-		}
-		if err != nil {
+		if err := cmp.Or(err, stable.Error()); err != nil {
 			return fmt.Errorf("finding the end of %s: %w", log.Topic, err)
 		}
 		for number, s := range c.Shards {

@@ -111,7 +111,7 @@ func (c *Copy) readStateDir(dir string) error {
 			c.Unusable = append(c.Unusable, fmt.Sprintf("shard %d in %s is not whole: %v", number, dir, flaw))
 			continue
 		}
-		c.offer(number, s)
+		c.keepNewer(number, s)
 	}
 	return err
 }
@@ -131,8 +131,8 @@ func (c *Copy) agreeOn(changelog string, pin topics.Pin, source string) error {
 	return nil
 }
 
-// offer keeps the newer of two copies of a shard. Offsets of one topic need no clock.
-func (c *Copy) offer(number int32, s *Shard) {
+// keepNewer chooses between two copies of a shard. Offsets of one topic need no clock.
+func (c *Copy) keepNewer(number int32, s *Shard) {
 	if old := c.Shards[number]; old != nil {
 		had, has := old.rows.Checkpoint(), s.rows.Checkpoint()
 		sameLog := had.TopicID == has.TopicID && had.TopicID != [16]byte{}
@@ -145,7 +145,8 @@ func (c *Copy) offer(number int32, s *Shard) {
 
 // check loads the position, counts the reminders, and refuses rows that no transaction left.
 func (s *Shard) check() (err error) {
-	if s.position, s.served, err = ledger.StoredPosition(s.rows); err != nil {
+	s.position, s.served, err = ledger.StoredPosition(s.rows)
+	if err != nil {
 		return err
 	}
 	return s.reminders(func(r *delivery.Record, _, body []byte) error {
@@ -170,6 +171,9 @@ func (s *Shard) reminders(visit func(r *delivery.Record, record, body []byte) er
 		return visit(&r, record, body)
 	})
 }
+
+// shard takes one that no source had for one that has never had an owner.
+func (c *Copy) shard(number int32) *Shard { return cmp.Or(c.Shards[number], &Shard{}) }
 
 // Missing lists the shards that no source had.
 func (c *Copy) Missing() (numbers []int32) {

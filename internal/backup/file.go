@@ -131,7 +131,7 @@ func (c *Copy) readFile(path string) error {
 		if err := s.check(); err != nil {
 			return fmt.Errorf("%s: shard %d: %w", path, number, err)
 		}
-		c.offer(number, s)
+		c.keepNewer(number, s)
 	}
 	return nil
 }

@@ -47,10 +47,10 @@ type Plan struct {
 	// layout is zero until the topics have been made.
 	layout topics.Layout
 	input  stream.Log
-	// read is how far the lost ledger is known to have read.
-	read stream.Progress
-	// rows counts each shard's changelog records.
-	rows map[int32]int64
+	// progress is how far the lost ledger is known to have read.
+	progress stream.Progress
+	// rowCounts counts each shard's changelog records.
+	rowCounts map[int32]int64
 }
 
 // Prepare checks that a copy can be restored, and works out what that would do.
@@ -61,7 +61,7 @@ func Prepare(ctx context.Context, client *kgo.Client, cfg *config.Config, c *Cop
 	if c.Changelog != "" && c.Changelog != cfg.Topics.Changelog() {
 		return nil, fmt.Errorf("this is a copy of %s, but by name in %s the ledger is in %s", c.Changelog, cfg.Path, cfg.Topics.Changelog())
 	}
-	p := &Plan{copy: c, cfg: cfg, client: client, choice: choice, now: time.Now().UTC(), rows: map[int32]int64{}}
+	p := &Plan{copy: c, cfg: cfg, client: client, choice: choice, now: time.Now().UTC(), rowCounts: map[int32]int64{}}
 	if err := p.survey(ctx); err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func Prepare(ctx context.Context, client *kgo.Client, cfg *config.Config, c *Cop
 	}
 	for number, s := range c.Shards {
 		err := p.eachRow(s, func(_, _ []byte) error {
-			p.rows[number]++
+			p.rowCounts[number]++
 			return nil
 		}, func(r *delivery.Record, review delivery.Effects, _ []byte) error {
 			if !r.State.Ended() && r.State != delivery.CancelledAhead {
@@ -128,10 +128,12 @@ func (p *Plan) survey(ctx context.Context) error {
 			return fmt.Errorf("%s is not empty, and a restore never writes over a ledger; if it is the one to replace, such as an empty ledger that an older router has begun, delete the topic and run this again", changelog.Topic)
 		}
 	}
-	if p.read, err = stream.Committed(ctx, p.client, p.cfg.Group, p.cfg.Topics.Input); err != nil {
+	p.progress, err = stream.Committed(ctx, p.client, p.cfg.Group, p.cfg.Topics.Input)
+	if err != nil {
 		return err
 	}
-	if p.input, err = p.find(ctx, p.cfg.Topics.Input); err != nil {
+	p.input, err = p.find(ctx, p.cfg.Topics.Input)
+	if err != nil {
 		return err
 	}
 	if have := int32(len(p.input.Partitions)); have > 0 && have < p.copy.Pin.Shards {
@@ -174,10 +176,10 @@ func (p *Plan) inputSurvives() bool {
 // inputMark is where the restored ledger begins to read a partition.
 func (p *Plan) inputMark(number int32) ledger.Mark {
 	start := ledger.Mark{TopicID: p.input.ID, Offset: p.input.Partitions[number].Start}
-	s := p.copy.Shards[number]
+	s := p.copy.shard(number)
 	switch {
 	case !p.InputSurvives:
-	case s == nil || !s.served:
+	case !s.served:
 		start.Offset = max(start.Offset, p.copy.Pin.Start[number])
 	case stream.SameTopic(s.position.Input.TopicID, p.input.ID):
 		start.Offset = s.position.Input.Offset
@@ -189,7 +191,7 @@ func (p *Plan) inputMark(number int32) ledger.Mark {
 // has survived and no earlier restore has moved it back, and otherwise the partition's end.
 func (p *Plan) readUpTo(number int32) int64 {
 	end := p.input.Partitions[number].End
-	if offset, known := p.read.Offsets[number]; known && offset >= p.inputMark(number).Offset && !slices.Contains(p.read.Rereading, number) {
+	if offset, known := p.progress.Offsets[number]; known && offset >= p.inputMark(number).Offset && !slices.Contains(p.progress.Rereading, number) {
 		return min(offset, end)
 	}
 	return end

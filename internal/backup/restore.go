@@ -106,7 +106,7 @@ func (r *restore) writePin() error {
 	levelKey, level := statestore.Key(statestore.KindLevel, statestore.LevelName), statestore.EncodeLevel(pin.Level)
 	var err error
 	for number := range r.input.Partitions {
-		pin.Restored[number] += 1 + r.rows[number] + int64(len(r.closingNotes(number, stream.Log{}, stream.Log{})))
+		pin.Restored[number] += 1 + r.rowCounts[number] + int64(len(r.closingNotes(number, stream.Log{}, stream.Log{})))
 		if number != 0 {
 			err = errors.Join(err, r.put(number, levelKey, level))
 		}
@@ -176,10 +176,7 @@ func (p *Plan) eachRow(s *Shard, put func(key, value []byte) error, seen func(r 
 // begin. An event that its input partition will pass on again is left out, since a
 // cancel for a key would cover later reminders the second time.
 func (r *restore) carryInbox(ctx context.Context, inbox stream.Log, number int32) error {
-	s := r.copy.Shards[number]
-	if s == nil {
-		s = &Shard{}
-	}
+	s := r.copy.shard(number)
 	carried := map[contract.Source]bool{}
 	carry := func(record inboxRecord) error {
 		if record.kind == contract.InboxEvent {
@@ -221,10 +218,7 @@ func (r *restore) resetGroup(ctx context.Context) error {
 
 // closingNotes are a partition's last rows. Its inbox was carried to between from and to.
 func (r *restore) closingNotes(number int32, from, to stream.Log) []statestore.Change {
-	position := ledger.Position{Input: r.inputMark(number)}
-	if s := r.copy.Shards[number]; s != nil {
-		position.Seq = s.position.Seq
-	}
+	position := ledger.Position{Input: r.inputMark(number), Seq: r.copy.shard(number).position.Seq}
 	if number < r.copy.Pin.Shards {
 		position.Inbox = ledger.Mark{TopicID: from.ID, Offset: from.Partitions[number].End}
 	}

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,7 @@ import (
 const memberPrefix = "duebell@"
 
 // Member is a processor as its group shows it. Whoever may join the group can
-// claim to be one.
+// pose as one.
 type Member struct {
 	URL string
 	// Level is the highest format level that it announces. During a rebalance the
@@ -32,10 +33,7 @@ type Member struct {
 // Members returns a group's processors.
 func Members(ctx context.Context, client *kgo.Client, group string) (members []Member, _ error) {
 	described, err := kadm.NewClient(client).DescribeGroups(ctx, group)
-	if err == nil {
-		err = described.Error()
-	}
-	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+	if err := cmp.Or(err, described.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, fmt.Errorf("cannot list the members of group %s: %w", group, err)
 	}
 	for _, m := range described[group].Members {

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,17 +28,11 @@ type Bounds struct {
 func LogBounds(ctx context.Context, client *kgo.Client, topic string) (map[int32]Bounds, error) {
 	admin := kadm.NewClient(client)
 	starts, err := admin.ListStartOffsets(ctx, topic)
-	if err == nil {
-		err = starts.Error()
-	}
-	if err != nil {
+	if err := cmp.Or(err, starts.Error()); err != nil {
 		return nil, fmt.Errorf("finding the start of %s: %w", topic, err)
 	}
 	ends, err := admin.ListEndOffsets(ctx, topic)
-	if err == nil {
-		err = ends.Error()
-	}
-	if err != nil {
+	if err := cmp.Or(err, ends.Error()); err != nil {
 		return nil, fmt.Errorf("finding the end of %s: %w", topic, err)
 	}
 	bounds := make(map[int32]Bounds, len(ends[topic]))

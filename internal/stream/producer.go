@@ -103,7 +103,7 @@ func NewProducer(c Cluster, o ProducerOptions) *Producer {
 	return &Producer{cluster: c, opts: o}
 }
 
-// Open claims the transactional id, which settles any transaction that its
+// Open takes over the transactional id, which settles any transaction that its
 // last holder left open. It does nothing if the producer is open.
 func (p *Producer) Open(ctx context.Context) error {
 	if p.client != nil {

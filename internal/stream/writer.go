@@ -22,14 +22,11 @@ func NewWriter(c Cluster, maxBatchBytes func(topic string) int32) (*kgo.Client, 
 // Write waits until a writer's records are acknowledged. The writer forgets a topic
 // that is gone, since it would never write to one that was created in its place.
 func Write(ctx context.Context, writer *kgo.Client, records ...*kgo.Record) error {
-	var first error
-	for _, result := range writer.ProduceSync(ctx, records...) {
+	results := writer.ProduceSync(ctx, records...)
+	for _, result := range results {
 		if errors.Is(result.Err, kerr.UnknownTopicID) {
 			writer.PurgeTopicsFromProducing(result.Record.Topic)
 		}
-		if first == nil {
-			first = result.Err
-		}
 	}
-	return first
+	return results.FirstErr()
 }
