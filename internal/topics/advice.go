@@ -13,16 +13,16 @@ type Risk struct {
 
 func (r Risk) String() string { return r.Text + "; " + r.Fix }
 
-// Outage is how long a compacted input must leave records alone: processors that
+// longOutage is how long a compacted input must leave records alone: processors that
 // stop on a Friday evening may not be back before Monday.
-const Outage = 3 * 24 * time.Hour
+const longOutage = 3 * 24 * time.Hour
 
 // CompactionRisk says whether an input topic could drop events before they are read.
 func (t Topic) CompactionRisk(name string) (Risk, bool) {
 	return Risk{
 		fmt.Sprintf("%s is compacted, so of the events that share a key and wait through an outage, only the last may be left", name),
-		fmt.Sprintf("set min.compaction.lag.ms on it to at least %d (three days), or cleanup.policy to delete", Outage.Milliseconds()),
-	}, strings.Contains(t.CleanupPolicy, "compact") && t.MinCompactionLag < Outage
+		fmt.Sprintf("set min.compaction.lag.ms on it to at least %d (three days), or cleanup.policy to delete", longOutage.Milliseconds()),
+	}, strings.Contains(t.CleanupPolicy, "compact") && t.MinCompactionLag < longOutage
 }
 
 // IdentityRisk says whether a topic could be replaced without Duebell being able to tell.

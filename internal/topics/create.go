@@ -44,7 +44,7 @@ func changelogSettings() map[string]string {
 // and room for the rest.
 func (p Plan) largestRow() int { return 2*p.MaxEventBytes + 16*contract.MaxHeaderBytes }
 
-func (p Plan) roomy(settings map[string]string) map[string]string {
+func (p Plan) withRoomForRows(settings map[string]string) map[string]string {
 	if need := p.largestRow(); need > brokerMessageBytes {
 		settings["max.message.bytes"] = strconv.Itoa(need)
 	}

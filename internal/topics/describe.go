@@ -1,6 +1,7 @@
 package topics
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,20 +19,16 @@ import (
 // Describe reads one topic's id, partition count and settings.
 func Describe(ctx context.Context, admin *kadm.Client, name string) (Topic, error) {
 	details, err := admin.ListTopics(ctx, name)
-	if err == nil {
-		err = details.Error()
-	}
+	err = cmp.Or(err, details.Error())
 	if denied(err) {
 		return Topic{}, fmt.Errorf("cannot see topic %s; grant Describe on it, which Read and Write imply: %w", name, err)
 	}
 	if err != nil {
 		return Topic{}, fmt.Errorf("topic %s: %w", name, err)
 	}
-	var config kadm.ResourceConfig
 	configs, err := admin.DescribeTopicConfigs(ctx, name)
-	if err == nil {
-		config, err = configs.On(name, func(c *kadm.ResourceConfig) error { return c.Err })
-	}
+	config, notListed := configs.On(name, nil)
+	err = cmp.Or(err, notListed, config.Err)
 	if denied(err) {
 		return Topic{}, fmt.Errorf("cannot read the settings of topic %s; grant DescribeConfigs on it: %w", name, err)
 	}
@@ -45,7 +42,7 @@ func Describe(ctx context.Context, admin *kadm.Client, name string) (Topic, erro
 		Partitions:      int32(len(details[name].Partitions)),
 		MaxMessageBytes: brokerMessageBytes,
 		CleanupPolicy:   "delete",
-		Retention:       DefaultRetention,
+		Retention:       defaultRetention,
 		DeleteRetention: 24 * time.Hour,
 	}
 	var storageMode string

@@ -20,8 +20,8 @@ import (
 
 // Retention of the topics that Duebell creates.
 const (
-	DefaultRetention = 7 * 24 * time.Hour
-	ErrorRetention   = 90 * 24 * time.Hour
+	defaultRetention = 7 * 24 * time.Hour
+	errorRetention   = 90 * 24 * time.Hour
 )
 
 // Plan is the topics that a configuration needs.
@@ -49,22 +49,25 @@ type Plan struct {
 	Restoring bool
 }
 
+// needsOldLedger reports whether to begin a new ledger would hide the loss of one.
+func (p Plan) needsOldLedger() bool { return p.Earlier != "" && !p.AcceptLoss }
+
 // All lists the plan's topics.
 func (p Plan) All() []string {
-	return append([]string{p.Input, p.Changelog()}, slices.Sorted(maps.Keys(p.rest()))...)
+	return append([]string{p.Input, p.Changelog()}, slices.Sorted(maps.Keys(p.otherTopics()))...)
 }
 
-// rest has the settings of the topics beside the input and the changelog.
-func (p Plan) rest() map[string]map[string]string {
+// otherTopics has the settings of the topics beside the input and the changelog.
+func (p Plan) otherTopics() map[string]map[string]string {
 	wanted := map[string]map[string]string{
-		p.Inbox(): p.roomy(keptFor(DefaultRetention)),
-		p.Error(): keptFor(ErrorRetention),
+		p.Inbox(): p.withRoomForRows(keptFor(defaultRetention)),
+		p.Error(): keptFor(errorRetention),
 	}
 	if p.WithSuccess {
-		wanted[p.Success()] = keptFor(DefaultRetention)
+		wanted[p.Success()] = keptFor(defaultRetention)
 	}
 	for _, tier := range p.Tiers {
-		wanted[p.Retry(tier)] = keptFor(max(DefaultRetention, 2*tier))
+		wanted[p.Retry(tier)] = keptFor(max(defaultRetention, 2*tier))
 	}
 	return wanted
 }
@@ -113,28 +116,26 @@ func Ensure(ctx context.Context, client *kgo.Client, plan Plan) (Layout, error) 
 	defer cancel()
 	e := ensurer{client: client, admin: kadm.NewClient(client), plan: plan, Layout: Layout{Topics: map[string]Topic{}}}
 
-	if plan.Earlier != "" && !plan.AcceptLoss {
+	if plan.needsOldLedger() {
 		if _, err := Describe(ctx, e.admin, plan.Changelog()); errors.Is(err, kerr.UnknownTopicOrPartition) {
 			return Layout{}, Lost("topic %s does not exist, but %s", plan.Changelog(), plan.Earlier)
 		}
 	}
-	if err := e.ensure(ctx, plan.Input, plan.Partitions, keptFor(DefaultRetention)); err != nil {
+	if err := e.ensure(ctx, plan.Input, plan.Partitions, keptFor(defaultRetention)); err != nil {
 		return Layout{}, err
 	}
-	e.Shards = e.Topics[plan.Input].Partitions
-	if err := e.ensure(ctx, plan.Changelog(), e.Shards, plan.roomy(changelogSettings())); err != nil {
+	if err := e.ensure(ctx, plan.Changelog(), e.Topics[plan.Input].Partitions, plan.withRoomForRows(changelogSettings())); err != nil {
 		return Layout{}, err
 	}
 	if err := e.Topics[plan.Changelog()].KeepsLedger(plan.Changelog()); err != nil {
 		return Layout{}, err
 	}
-	var err error
-	if plan.Restoring {
-		e.Shards = plan.Partitions
-	} else if e.Pin, err = pin(ctx, client, plan, e.Shards); err != nil {
+	pin, err := e.ensurePin(ctx)
+	if err != nil {
 		return Layout{}, err
 	}
-	if err := e.ensureRest(ctx); err != nil {
+	e.Pin = pin
+	if err := e.ensureOthers(ctx); err != nil {
 		return Layout{}, err
 	}
 	return e.Layout, e.check()
@@ -155,8 +156,8 @@ type ensurer struct {
 	Layout
 }
 
-func (e *ensurer) ensureRest(ctx context.Context) error {
-	for name, settings := range e.plan.rest() {
+func (e *ensurer) ensureOthers(ctx context.Context) error {
+	for name, settings := range e.plan.otherTopics() {
 		if err := e.ensure(ctx, name, e.Shards, settings); err != nil {
 			return err
 		}
@@ -224,17 +225,14 @@ func GrowChangelog(ctx context.Context, client *kgo.Client, plan Plan, partition
 	if err != nil || changelog.Partitions > partition {
 		return err
 	}
-	if plan.Create {
-		var grown kadm.CreatePartitionsResponses
-		if grown, err = admin.UpdatePartitions(ctx, int(input.Partitions), plan.Changelog()); err == nil {
-			err = grown.Error()
-		}
-		// Another processor may have grown it first.
-		if err == nil || errors.Is(err, kerr.InvalidPartitions) {
-			return nil
-		}
-	} else {
-		err = errors.New("create_topics is false")
+	fix := fmt.Sprintf("%s has grown to %d partitions; give %s as many, or grant Alter on it", plan.Input, input.Partitions, plan.Changelog())
+	if !plan.Create {
+		return fmt.Errorf("%s: create_topics is false", fix)
 	}
-	return fmt.Errorf("%s has grown to %d partitions; give %s as many, or grant Alter on it: %w", plan.Input, input.Partitions, plan.Changelog(), err)
+	grown, err := admin.UpdatePartitions(ctx, int(input.Partitions), plan.Changelog())
+	// Another processor may have grown it first.
+	if err := cmp.Or(err, grown.Error()); err != nil && !errors.Is(err, kerr.InvalidPartitions) {
+		return fmt.Errorf("%s: %w", fix, err)
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package topics
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -54,26 +55,30 @@ func (p Pin) Encode() []byte {
 	return value
 }
 
-// pin reads the pin, writing it first if there is none. When several programs
+// ensurePin reads the pin, writing it first if there is none. When several programs
 // start at once, all of them take the first one in the log.
-func pin(ctx context.Context, client *kgo.Client, plan Plan, partitions int32) (Pin, error) {
+func (e *ensurer) ensurePin(ctx context.Context) (Pin, error) {
+	plan := e.plan
+	if plan.Restoring {
+		return Pin{Shards: plan.Partitions}, nil
+	}
 	for written := false; ; {
-		found, err := ReadPin(ctx, client, plan.Names)
+		found, err := ReadPin(ctx, e.client, plan.Names)
 		switch {
 		case err == nil:
 			return found, nil
-		case errors.Is(err, ErrNoPin) && plan.Earlier != "" && !plan.AcceptLoss:
+		case errors.Is(err, ErrNoPin) && plan.needsOldLedger():
 			return Pin{}, Lost("topic %s is empty, but %s", plan.Changelog(), plan.Earlier)
 		case (errors.Is(err, ErrNoPin) || errors.Is(err, ErrLost) && plan.AcceptLoss) && !written:
-			if err = writePin(ctx, client, plan, partitions); err == nil {
+			err = e.writePin(ctx)
+			if err == nil {
 				written = true
 				continue
 			}
 			if denied(err) {
 				return Pin{}, fmt.Errorf("cannot write the first record of topic %s; start a processor first, with Write on it: %w", plan.Changelog(), err)
 			}
-		}
-		if errors.Is(err, kerr.TopicAuthorizationFailed) {
+		case errors.Is(err, kerr.TopicAuthorizationFailed):
 			return Pin{}, fmt.Errorf("cannot read topic %s; grant Read on it: %w", plan.Changelog(), err)
 		}
 		passing := kerr.IsRetriable(err) || errors.Is(err, ErrNoPin) || written && errors.Is(err, ErrLost)
@@ -108,7 +113,7 @@ func ReadPin(ctx context.Context, client *kgo.Client, names Names) (Pin, error) 
 	})
 	switch {
 	case errors.Is(err, errFound):
-		p, err := DecodePin(first.Value, names)
+		p, err := decodePin(first.Value, names)
 		p.Offset = first.Offset
 		return p, err
 	case err != nil:
@@ -119,8 +124,8 @@ func ReadPin(ctx context.Context, client *kgo.Client, names Names) (Pin, error) 
 	return Pin{}, ErrNoPin
 }
 
-// DecodePin reads a pin, and checks that it is this deployment's.
-func DecodePin(value []byte, names Names) (Pin, error) {
+// decodePin reads a pin, and checks that it is this deployment's.
+func decodePin(value []byte, names Names) (Pin, error) {
 	var p Pin
 	err := json.Unmarshal(value, &p)
 	switch {
@@ -134,18 +139,22 @@ func DecodePin(value []byte, names Names) (Pin, error) {
 	return p, nil
 }
 
-func writePin(ctx context.Context, client *kgo.Client, plan Plan, partitions int32) error {
-	p := Pin{Input: plan.Input, Shards: partitions, Created: time.Now().UTC(), Level: plan.Level, Succeeds: plan.AcceptLoss && plan.Earlier != ""}
-	var err error
-	if p.Start, err = startOffsets(ctx, kadm.NewClient(client), plan, plan.Input); err != nil {
-		return fmt.Errorf("finding start_from in %s: %w", plan.Input, err)
+func (e *ensurer) writePin(ctx context.Context) error {
+	plan := e.plan
+	start, err := e.startOffsets(ctx, plan.Input)
+	if err != nil {
+		return err
 	}
 	// The inbox is usually yet to be made. If it cannot be seen, Ensure says so next.
-	p.InboxStart, err = startOffsets(ctx, kadm.NewClient(client), plan, plan.Inbox())
+	inboxStart, err := e.startOffsets(ctx, plan.Inbox())
 	if err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) && !denied(err) {
-		return fmt.Errorf("finding start_from in %s: %w", plan.Inbox(), err)
+		return err
 	}
-	writer, err := kgo.NewClient(append(client.Opts(), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
+	p := Pin{
+		Input: plan.Input, Shards: e.Topics[plan.Input].Partitions, Start: start, InboxStart: inboxStart,
+		Created: time.Now().UTC(), Level: plan.Level, Succeeds: plan.AcceptLoss && plan.Earlier != "",
+	}
+	writer, err := kgo.NewClient(append(e.client.Opts(), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
 	if err != nil {
 		return err
 	}
@@ -157,22 +166,16 @@ func writePin(ctx context.Context, client *kgo.Client, plan Plan, partitions int
 	return nil
 }
 
-func startOffsets(ctx context.Context, admin *kadm.Client, plan Plan, topic string) (map[int32]int64, error) {
-	var (
-		listed kadm.ListedOffsets
-		err    error
-	)
+func (e *ensurer) startOffsets(ctx context.Context, topic string) (_ map[int32]int64, err error) {
+	var listed kadm.ListedOffsets
 	switch {
-	case plan.StartLatest:
-		listed, err = admin.ListEndOffsets(ctx, topic)
-	case !plan.StartAt.IsZero():
-		listed, err = admin.ListOffsetsAfterMilli(ctx, plan.StartAt.UnixMilli(), topic)
+	case e.plan.StartLatest:
+		listed, err = e.admin.ListEndOffsets(ctx, topic)
+	case !e.plan.StartAt.IsZero():
+		listed, err = e.admin.ListOffsetsAfterMilli(ctx, e.plan.StartAt.UnixMilli(), topic)
 	}
-	if err == nil {
-		err = listed.Error()
-	}
-	if err != nil {
-		return nil, err
+	if err := cmp.Or(err, listed.Error()); err != nil {
+		return nil, fmt.Errorf("finding start_from in %s: %w", topic, err)
 	}
 	start := map[int32]int64{}
 	listed.Each(func(o kadm.ListedOffset) { start[o.Partition] = o.Offset })
