@@ -92,16 +92,12 @@ func (k *Kafka) start(ctx context.Context, opts KafkaOptions, jars string) error
 }
 
 // Addrs returns each node's plaintext address. They do not change on Restart.
-func (k *Kafka) Addrs() []string { return k.ListenerAddrs(plaintextListener) }
+func (k *Kafka) Addrs() []string { return k.listenerAddrs(plaintextListener) }
 
-// ListenerAddrs returns each node's address for one of [KafkaOptions.Listeners],
-// or nil if there is none of that name.
-func (k *Kafka) ListenerAddrs(name string) []string {
-	var addrs []string
+// listenerAddrs returns each node's address for one of [KafkaOptions.Listeners].
+func (k *Kafka) listenerAddrs(name string) (addrs []string) {
 	for _, n := range k.nodes {
-		if addr, ok := n.addrs[name]; ok {
-			addrs = append(addrs, addr)
-		}
+		addrs = append(addrs, n.addrs[name])
 	}
 	return addrs
 }

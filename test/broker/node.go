@@ -67,7 +67,8 @@ func (n *node) start() error {
 		"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
 		"-cp", n.jars, "kafka.Kafka", n.path("server.properties"))
 	cmd.Stdout, cmd.Stderr = log, log
-	if n.proc, err = startChild(cmd); err != nil {
+	n.proc, err = startChild(cmd)
+	if err != nil {
 		return fmt.Errorf("start Kafka node %d: %w", n.id, err)
 	}
 	return nil

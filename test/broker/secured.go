@@ -63,7 +63,7 @@ func Secure(t testing.TB, listener Listener) *Secured {
 		}
 	}
 	if k := secondKafka(t); k != nil {
-		b.Broker = Broker{Addrs: k.ListenerAddrs(string(listener)), Kind: KindKafka}
+		b.Broker = Broker{Addrs: k.listenerAddrs(string(listener)), Kind: KindKafka}
 	} else {
 		b.Broker = *Embedded(t, opts...)
 	}

@@ -7,27 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"testing"
-
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/duebell/duebell/internal/stream"
-	"github.com/duebell/duebell/test/broker"
 )
-
-// OnSecured is On for a broker that needs credentials. The stack's own client
-// is a super user; the programs have what settings gives them.
-func OnSecured(t testing.TB, b *broker.Secured, settings string) *Stack {
-	t.Helper()
-	s := On(t, &b.Broker, settings)
-	s.Client.Close()
-	var err error
-	s.Client, err = stream.Cluster{Brokers: b.Addrs, TLS: b.TLS, SASL: b.SASL}.Client(kgo.ProducerLinger(0), kgo.RecordPartitioner(partitioner{}))
-	s.Must(err)
-	s.Admin = kadm.NewClient(s.Client)
-	return s
-}
 
 // Freeze is SIGSTOP. It returns once the process has stopped running.
 func (p *Process) Freeze() {
@@ -69,7 +49,8 @@ func (p *Process) Complains(about *regexp.Regexp) {
 	p.stack.Eventually(func() error {
 		said := ""
 		if !p.Running() {
-			if said = p.Fails(); !about.MatchString(said) {
+			said = p.Fails()
+			if !about.MatchString(said) {
 				p.stack.T.Fatalf("%s exited with %q, want %s", p.Name, said, about)
 			}
 		} else if listening.MatchString(p.Log()) {

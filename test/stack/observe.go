@@ -1,9 +1,11 @@
 package stack
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -40,9 +42,7 @@ func (s *Stack) read(topic string) *topicLog {
 	s.Eventually(func() error {
 		ctx := s.Context()
 		ends, err := s.Admin.ListCommittedOffsets(ctx, topic)
-		if err == nil {
-			err = ends.Error()
-		}
+		err = cmp.Or(err, ends.Error())
 		if errors.Is(err, kerr.UnknownTopicOrPartition) {
 			return nil
 		}
@@ -83,38 +83,22 @@ type Outcome struct {
 
 func (o Outcome) String() string { return o.Outcome + " " + o.Reason }
 
-// AllOutcomes returns the outcomes so far by id, the error topic's first.
-func (s *Stack) AllOutcomes() map[string][]Outcome {
-	s.T.Helper()
-	all := map[string][]Outcome{}
-	for _, log := range s.outcomeLogs() {
-		for id, outcomes := range log.outcomes {
-			all[id] = append(all[id], outcomes...)
-		}
-	}
-	return all
-}
-
 // Outcomes returns one id's outcomes so far, the error topic's first.
-func (s *Stack) Outcomes(id string) (outcomes []Outcome) {
+func (s *Stack) Outcomes(id string) []Outcome {
 	s.T.Helper()
-	for _, log := range s.outcomeLogs() {
-		outcomes = append(outcomes, log.outcomes[id]...)
-	}
-	return outcomes
+	return slices.Concat(s.outcomesIn(s.Names.Error())[id], s.outcomesIn(s.Names.Success())[id])
 }
 
-func (s *Stack) outcomeLogs() []*topicLog {
+// outcomesIn returns a topic's outcomes so far, by id.
+func (s *Stack) outcomesIn(topic string) map[string][]Outcome {
 	s.T.Helper()
-	logs := []*topicLog{s.read(s.Names.Error()), s.read(s.Names.Success())}
-	for _, log := range logs {
-		for ; log.decoded < len(log.records); log.decoded++ {
-			o := Outcome{Record: log.records[log.decoded]}
-			s.Must(json.Unmarshal(o.Record.Value, &o))
-			log.outcomes[o.ID] = append(log.outcomes[o.ID], o)
-		}
+	log := s.read(topic)
+	for ; log.decoded < len(log.records); log.decoded++ {
+		o := Outcome{Record: log.records[log.decoded]}
+		s.Must(json.Unmarshal(o.Record.Value, &o))
+		log.outcomes[o.ID] = append(log.outcomes[o.ID], o)
 	}
-	return logs
+	return log.outcomes
 }
 
 // Expect waits until an id has had exactly this many calls and exactly these
@@ -135,10 +119,10 @@ func (s *Stack) Expect(id string, calls int, want ...string) []Outcome {
 func (s *Stack) ExpectAll(events []Event, calls int, want ...string) {
 	s.T.Helper()
 	check := func() error {
-		all := s.AllOutcomes()
+		failures, successes := s.outcomesIn(s.Names.Error()), s.outcomesIn(s.Names.Success())
 		for _, e := range events {
 			id := fmt.Sprint(e["id"])
-			if err := s.compare(id, all[id], calls, want); err != nil {
+			if err := s.compare(id, slices.Concat(failures[id], successes[id]), calls, want); err != nil {
 				return err
 			}
 		}
@@ -185,7 +169,8 @@ func (s *Stack) Ledger() map[string]delivery.Record {
 func (s *Stack) WaitState(id string, state delivery.State) (r delivery.Record) {
 	s.T.Helper()
 	s.Eventually(func() error {
-		if r = s.Ledger()[id]; r.State != state {
+		r = s.Ledger()[id]
+		if r.State != state {
 			return fmt.Errorf("%s is %s, want %s", id, r.State, state)
 		}
 		return nil

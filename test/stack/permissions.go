@@ -10,15 +10,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/test/broker"
 )
 
-// Secured makes a deployment on a secured broker. Its settings can name the files
-// ca.pem, client.pem and client.key.
+// Secured makes a deployment on a secured broker. The stack's own client is a super user;
+// the programs have what settings gives them, which can name ca.pem, client.pem and client.key.
 func Secured(t testing.TB, listener broker.Listener, settings string) *Stack {
 	t.Helper()
 	b := broker.Secure(t, listener)
-	s := OnSecured(t, b, settings)
+	s := On(t, &b.Broker, settings)
+	s.Client.Close()
+	s.connect(stream.Cluster{Brokers: b.Addrs, TLS: b.TLS, SASL: b.SASL})
 	for name, pem := range map[string]string{"ca.pem": b.Authority.Cert, "client.pem": b.Client.Cert, "client.key": b.Client.Key} {
 		s.Must(os.WriteFile(filepath.Join(s.Dir, name), []byte(pem), 0o600))
 	}

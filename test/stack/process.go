@@ -88,6 +88,7 @@ func (s *Stack) Run(stdin, program string, args ...string) (stdout, stderr strin
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		s.T.Fatal(err)
 	}
+	s.failOnRace(program, errs.String())
 	return out.String(), errs.String(), cmd.ProcessState.ExitCode()
 }
 

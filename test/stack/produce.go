@@ -3,6 +3,7 @@ package stack
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -38,9 +39,7 @@ func Events(prefix string, n int, fields Event) []Event {
 	events := make([]Event, n)
 	for i := range events {
 		events[i] = Event{"id": fmt.Sprint(prefix, i)}
-		for name, value := range fields {
-			events[i][name] = value
-		}
+		maps.Copy(events[i], fields)
 	}
 	return events
 }
@@ -76,19 +75,16 @@ func To(partition int32, r *kgo.Record) *kgo.Record {
 	return r
 }
 
-type partitioner struct{}
-
-func (p partitioner) ForTopic(string) kgo.TopicPartitioner { return p }
-func (partitioner) RequiresConsistency(*kgo.Record) bool   { return true }
-
-func (partitioner) Partition(r *kgo.Record, n int) int {
-	switch {
-	case r.Partition < 0:
-		return int(-1 - r.Partition)
-	case r.Key == nil:
-		return 0
+func place(string) func(*kgo.Record, int) int {
+	return func(r *kgo.Record, n int) int {
+		switch {
+		case r.Partition < 0:
+			return int(-1 - r.Partition)
+		case r.Key == nil:
+			return 0
+		}
+		return int(stream.Home(r.Key, int32(n)))
 	}
-	return int(stream.Home(r.Key, int32(n)))
 }
 
 // CreateTopics does what a first start would, so that records can be produced

@@ -2,6 +2,7 @@ package stack
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"io"
 	"maps"
@@ -24,28 +25,28 @@ type Interceptor func(req kmsg.Request, forward func() kmsg.Response) kmsg.Respo
 // its requests can be delayed or answered wrongly on any kind of broker.
 type Proxy struct {
 	stack *Stack
+	// life ends with the test, and closes every listener and connection.
+	life context.Context
 
 	mu           sync.Mutex
 	interceptors map[kmsg.Key]Interceptor
 	// fronts has the listener for each broker address.
 	fronts map[string]*net.TCPAddr
-	open   []io.Closer
-	closed bool
 }
 
 // Proxy returns a proxy that passes everything on until told otherwise.
 func (s *Stack) Proxy() *Proxy {
-	x := &Proxy{stack: s, interceptors: map[kmsg.Key]Interceptor{}, fronts: map[string]*net.TCPAddr{}}
+	life, end := context.WithCancel(context.Background())
 	// Clean-ups run last to first, and the programs need the proxy to stop cleanly.
 	s.T.Cleanup(func() {
-		defer x.close()
+		defer end()
 		for _, p := range s.processes {
 			if !s.T.Failed() {
 				p.Stop()
 			}
 		}
 	})
-	return x
+	return &Proxy{stack: s, life: life, interceptors: map[kmsg.Key]Interceptor{}, fronts: map[string]*net.TCPAddr{}}
 }
 
 // Processor is Stack.Processor for one that reaches the broker through the proxy.
@@ -87,21 +88,7 @@ func (x *Proxy) Hold(keys ...kmsg.Key) (release func()) {
 	return release
 }
 
-func (x *Proxy) close() {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.closed = true
-	for _, c := range x.open {
-		c.Close()
-	}
-}
-
-// track has c closed with the proxy. The caller holds mu.
-func (x *Proxy) track(c io.Closer) {
-	if x.open = append(x.open, c); x.closed {
-		c.Close()
-	}
-}
+func (x *Proxy) closeAtEnd(c io.Closer) { context.AfterFunc(x.life, func() { c.Close() }) }
 
 func (x *Proxy) front(broker string) *net.TCPAddr {
 	x.mu.Lock()
@@ -113,7 +100,7 @@ func (x *Proxy) front(broker string) *net.TCPAddr {
 	if err != nil {
 		panic(err)
 	}
-	x.track(listener)
+	x.closeAtEnd(listener)
 	x.fronts[broker] = listener.Addr().(*net.TCPAddr)
 	go func() {
 		for {
@@ -135,10 +122,8 @@ func (x *Proxy) serve(client net.Conn, address string) {
 		return
 	}
 	defer broker.Close()
-	x.mu.Lock()
-	x.track(client)
-	x.track(broker)
-	x.mu.Unlock()
+	x.closeAtEnd(client)
+	x.closeAtEnd(broker)
 	for {
 		request := readFrame(client)
 		if request == nil || !writeFrame(client, x.answer(request, broker)) {

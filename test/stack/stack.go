@@ -4,6 +4,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -68,13 +69,15 @@ func On(t testing.TB, b *broker.Broker, settings string) *Stack {
 	topic := "t" + strings.ToLower(rand.Text()[:10])
 	s.Names = topics.Names{Input: topic, Name: topic}
 	s.Configure(settings)
-
-	var err error
-	s.Client, err = stream.Cluster{Brokers: b.Addrs}.Client(kgo.ProducerLinger(0), kgo.RecordPartitioner(partitioner{}))
-	s.Must(err)
-	s.Admin = kadm.NewClient(s.Client)
+	s.connect(stream.Cluster{Brokers: b.Addrs})
 	t.Cleanup(s.finish)
 	return s
+}
+
+func (s *Stack) connect(cluster stream.Cluster) {
+	client, err := cluster.Client(kgo.ProducerLinger(0), kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(place)))
+	s.Must(err)
+	s.Client, s.Admin = client, kadm.NewClient(client)
 }
 
 // Configure replaces the settings, for programs started or reloaded afterwards.
@@ -93,9 +96,7 @@ func (s *Stack) Configure(settings string) {
 		s.settings["destinations"] = map[string]any{"default": map[string]any{}}
 	}
 	s.Names.Input = fmt.Sprint(s.settings["topic"])
-	if s.Names.Name = s.Names.Input; s.settings["name"] != nil {
-		s.Names.Name = fmt.Sprint(s.settings["name"])
-	}
+	s.Names.Name = fmt.Sprint(cmp.Or(s.settings["name"], s.settings["topic"]))
 }
 
 // quoteNumericKeys lets a map such as a schema's {1: FILE} be written as JSON.
@@ -176,7 +177,9 @@ func (s *Stack) finish() {
 	defer s.Client.Close()
 	defer func() {
 		for _, p := range s.processes {
-			if p.Kill(); s.T.Failed() || os.Getenv("DUEBELL_TEST_LOGS") != "" {
+			p.Kill()
+			s.failOnRace(p.Name, p.Log())
+			if s.T.Failed() || os.Getenv("DUEBELL_TEST_LOGS") != "" {
 				s.T.Logf("log of %s:\n%s", p.Name, lastLines(p.Log(), 40))
 			}
 		}
@@ -194,6 +197,14 @@ func (s *Stack) finish() {
 		if err := check(); err != nil {
 			s.T.Errorf("at the end: %v", err)
 		}
+	}
+}
+
+// failOnRace looks at the output, since a test that expects a program to fail, or
+// kills it, would pass over the race detector's exit code.
+func (s *Stack) failOnRace(program, output string) {
+	if _, report, found := strings.Cut(output, "WARNING: DATA RACE"); found {
+		s.T.Errorf("%s has a data race:%s", program, report)
 	}
 }
 
