@@ -95,6 +95,7 @@ func TestPausedPartitionThatMovesAwayAndBackIsReleasedOnTime(t *testing.T) {
 }
 
 func TestRefusedInboxWriteIsReportedAndRetried(t *testing.T) {
+	t.Parallel()
 	for _, refusal := range []*kerr.Error{kerr.TopicAuthorizationFailed, kerr.NotEnoughReplicas} {
 		t.Run(refusal.Message, func(t *testing.T) {
 			const tier = time.Second
