@@ -11,6 +11,9 @@ import (
 )
 
 func TestEachExampleEndsAsItsStorySays(t *testing.T) {
+	if testing.Short() {
+		t.Skip("each example is built and run")
+	}
 	configs, err := filepath.Glob("*/duebell.yaml")
 	if err != nil || len(configs) == 0 {
 		t.Fatalf("found no example: %v", err)

@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -21,11 +22,18 @@ var Race bool
 // suite. Under -race the programs are built with it too. DUEBELL_TEST_PROGRAMS names
 // a folder of programs to test instead, which shows whether a test fails on an older build.
 func Main(m *testing.M) int {
-	if binDir = os.Getenv("DUEBELL_TEST_PROGRAMS"); binDir != "" {
+	flag.Parse()
+	if testing.Short() {
+		fmt.Println("skipped under -short: this suite drives the built programs")
+		return 0
+	}
+	binDir = os.Getenv("DUEBELL_TEST_PROGRAMS")
+	if binDir != "" {
 		return broker.Main(m)
 	}
 	var err error
-	if binDir, err = os.MkdirTemp("", "duebell-bin"); err != nil {
+	binDir, err = os.MkdirTemp("", "duebell-bin")
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
