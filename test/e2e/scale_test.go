@@ -15,8 +15,8 @@ import (
 
 // loadedLedger returns a processor with n reminders: half scheduled, and half held
 // by a rate limit, over two regions and three types.
-func loadedLedger(b *testing.B, n int) *stack.Process {
-	s := stack.New(b, "partitions: 12\nregions: {eu: {}, us: {}}\ndestination_defaults: {rate: 1/d}")
+func loadedLedger(t testing.TB, n int) *stack.Process {
+	s := stack.New(t, "partitions: 12\nregions: {eu: {}, us: {}}\ndestination_defaults: {rate: 1/d}")
 	p := s.Processor("a")
 	for from := 0; from < n; from += 50_000 {
 		events := make([]event, 50_000)
@@ -32,29 +32,29 @@ func loadedLedger(b *testing.B, n int) *stack.Process {
 	return p
 }
 
-func fetch[T any](b *testing.B, p *stack.Process, path string) (value T) {
+func fetch[T any](t testing.TB, p *stack.Process, path string) (value T) {
 	status, body := p.Get(path)
 	if err := json.Unmarshal([]byte(body), &value); err != nil || status != http.StatusOK {
-		b.Fatalf("%s answered %d %.200s: %v", path, status, body, err)
+		t.Fatalf("%s answered %d %.200s: %v", path, status, body, err)
 	}
 	return value
 }
 
 // expectCountsEqualAScan compares the kept counts with a walk through every page.
-func expectCountsEqualAScan(b *testing.B, p *stack.Process, n int) {
+func expectCountsEqualAScan(t testing.TB, p *stack.Process, n int) {
 	kept, scanned, total := map[query.Labels]int64{}, map[query.Labels]int64{}, 0
-	for _, g := range fetch[query.Status](b, p, "/v1/status").Groups {
+	for _, g := range fetch[query.Status](t, p, "/v1/status").Groups {
 		kept[g.Labels] = g.Count
 	}
 	for cursor, more := "", true; more; more = cursor != "" {
-		page := fetch[query.Page](b, p, "/v1/reminders?limit=1000&cursor="+cursor)
+		page := fetch[query.Page](t, p, "/v1/reminders?limit=1000&cursor="+cursor)
 		for _, row := range page.Reminders {
 			scanned[row.Labels]++
 		}
 		total, cursor = total+len(page.Reminders), page.Next
 	}
 	if total != n || !maps.Equal(kept, scanned) {
-		b.Fatalf("status counts %v, and a scan finds %d of %d: %v", kept, total, n, scanned)
+		t.Fatalf("status counts %v, and a scan finds %d of %d: %v", kept, total, n, scanned)
 	}
 }
 
