@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build install dist demo test test-kafka test-kafka-short test-redpanda test-upgrade sim drill bench kafka lint lint-other govulncheck clean
+.PHONY: help build install dist demo test test-short test-race test-scale test-kafka test-kafka-short test-redpanda test-upgrade sim drill bench kafka lint lint-other govulncheck clean
 
 BIN ?= bin
 PREFIX ?= $(HOME)/.local
@@ -37,19 +37,35 @@ demo: ## Send sample reminders through an embedded stack (needs only Go)
 	go build -ldflags '$(LDFLAGS)' -o '$(BIN)/' ./cmd/duebell
 	'$(BIN)/duebell' dev --demo
 
-test: ## Run every test, on the embedded broker (needs only Go)
+# Linking is most of the cost, so the suites that skip every test under -short are left out.
+# More packages run at once than there are cores, since the slowest mostly wait for timers.
+UNIT_PACKAGES = $$(go list ./... | grep -Ev '/(examples|test/(broker|browser|e2e|sim))(/|$$)')
+test-short: ## Run the unit tests and a few simulated seeds (needs only Go)
+	go test -short -count=1 -p 6 -parallel 8 $(UNIT_PACKAGES)
+	go test -short -count=1 ./test/sim -run Promises -seeds 10
+
+test: ## Run the unit and end-to-end tests, on the embedded broker (needs only Go)
 	go test -count=1 -parallel 8 ./...
+
+# The store's model test has one goroutine, and under the detector it outlasts all the rest.
+test-race: ## Run the tests in internal/ under the race detector (needs a C compiler)
+	CGO_ENABLED=1 go test -race -vet=off -count=1 -parallel 8 -skip IndexesEqualAFullScan ./internal/... $(ARGS)
+
+# tests_in is a pattern for the tests in some files, so that a new or renamed one stays in its set.
+tests_in = ^($(shell sed -n 's/^func \(Test[A-Za-z0-9]*\).t .*/\1/p' $(1) | paste -s -d '|' -))$$
+
+SCALE_FILES = $(shell grep -rlE --include='*_test.go' '^//go:build scale( |$$)' ./internal ./test/e2e)
+test-scale: ## Run the tests with a million reminders, on the embedded broker
+	go test -tags scale -count=1 -p 1 -timeout 30m -run '$(call tests_in,$(SCALE_FILES))' $(sort $(dir $(SCALE_FILES))) $(ARGS)
 
 test-kafka: ## Run the broker suites on Apache Kafka 4.4, or KAFKA=3.9 (needs Java 17 and Maven)
 	DUEBELL_TEST_BROKER=kafka $(BROKER_TEST) $(BROKER_SUITES)
 
-# Kafka 3.9 takes the same path through a transaction as Redpanda. The tests are
-# read from their files, so that a new or renamed one stays in the set.
+# Kafka 3.9 takes the same path through a transaction as Redpanda.
 SHORT_FILES := test/broker/*_test.go $(patsubst %,test/e2e/%_test.go,fence restore unknown)
-SHORT_TESTS = $(shell sed -n 's/^func \(Test[A-Za-z0-9]*\).t .*/\1/p' $(SHORT_FILES) | paste -s -d '|' -)
 test-kafka-short: ## Run the tests of transactions, the fence, restore and takeover on Kafka 3.9
 	DUEBELL_TEST_BROKER=kafka DUEBELL_TEST_KAFKA=$(or $(KAFKA),3.9) $(BROKER_TEST) \
-		-run '^($(SHORT_TESTS))$$|Survivor|RollingRestart' ./test/broker ./test/e2e
+		-run '$(call tests_in,$(SHORT_FILES))|Survivor|RollingRestart' ./test/broker ./test/e2e
 
 # Without -v, a suite that skipped every test would print only "ok".
 test-redpanda: ## Run the broker suites on Redpanda (needs Docker, or skips)
