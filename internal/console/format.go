@@ -56,7 +56,7 @@ func tone(name string) string {
 		return "good"
 	case "deferred", "retryable", query.Attention, query.Stopped, "paused", query.Restoring, query.CatchingUp, query.Draining:
 		return "warn"
-	case "dead_lettered", "expired", query.Degraded, query.Incomplete, query.Failed, query.Unowned:
+	case "dead_lettered", "expired", query.Degraded, query.Incomplete, query.Failed, query.Unowned, query.SetAside:
 		return "bad"
 	case "ambiguous", "review":
 		return "unsure"

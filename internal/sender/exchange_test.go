@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/test/receiver"
@@ -176,6 +177,7 @@ func TestReplyCountsAlthoughTheWriteFailed(t *testing.T) {
 		"stalls":             {"", true, delivery.RequestTimeout},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w := startWire(t, func(c net.Conn, _ *http.Request) {
 				_, _ = io.WriteString(c, test.text)
 				if test.stalls {
@@ -183,8 +185,12 @@ func TestReplyCountsAlthoughTheWriteFailed(t *testing.T) {
 				}
 				c.Close()
 			})
-			c := newClient(t)
-			expect(t, c.Call(t.Context(), endpoint(t, Settings{URL: w.url, Timeout: 4 * brief}), r, nil), test.want)
+			// The timeout includes making the body, which is slow under the race detector.
+			c, timeout := newClient(t), time.Minute
+			if test.stalls {
+				timeout = 12 * brief
+			}
+			expect(t, c.Call(t.Context(), endpoint(t, Settings{URL: w.url, Timeout: timeout}), r, nil), test.want)
 			equal(t, "idle connections", c.pool.count, 0)
 			equal(t, "requests", w.requests.Load(), 1)
 			equal(t, "connections", w.conns.Load(), 1)

@@ -62,7 +62,7 @@ func listedOf(r *delivery.Record) Listed {
 	switch {
 	case r.State == delivery.Scheduled:
 		since = r.Created
-	case r.State < delivery.Review:
+	case r.State.Pending():
 		since = max(r.NotBefore, r.Created)
 	}
 	return Listed{Cursor{rankOf(since), r.Seq}, r.ID, r.Created, r.Changed, r.NotBefore, r.Expires}

@@ -17,9 +17,6 @@ var (
 )
 
 func TestPromisesHold(t *testing.T) {
-	if testing.Short() {
-		*seeds = min(*seeds, 20)
-	}
 	var calls, faults int
 	endings := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
