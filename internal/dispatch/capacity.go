@@ -65,7 +65,7 @@ func (s *Scheduler) grant(c candidate, work Work, now time.Time) *Job {
 	l.lastOrder, l.servedAt = s.granted, contract.At(now)
 	job := &Job{
 		Work: work, Kind: Lookup, Lane: l.Lane, Claim: r.claim, Endpoint: r.endpoint, Order: s.granted,
-		Token: work.Record.Lease.Token, Due: work.Record.DueAt(), hash: work.Record.Hash,
+		LeaseToken: work.Record.Lease.Token, Due: work.Record.DueAt(), hash: work.Record.Hash,
 		lane: l, meter: &s.meter, budgets: l.budgets, startBy: now.Add(delivery.StartWindow),
 	}
 	job.describe()

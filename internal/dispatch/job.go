@@ -30,8 +30,8 @@ type Job struct {
 	Endpoint *sender.Endpoint
 	Reminder sender.Reminder
 	Permit   Permit
-	// Token is that of the call's lease; for a lookup, of the call that it asks about.
-	Token uint64
+	// LeaseToken names the call's lease; for a lookup, that of the call which it asks about.
+	LeaseToken uint64
 	// Order is lower for a job that was more urgent.
 	Order uint64
 	Due   contract.Instant
@@ -95,7 +95,7 @@ func (j *Job) HeldBy() delivery.Reason {
 
 // Bind holds a call to the clocks of the record that its lease was taken on.
 func (j *Job) Bind(leased *delivery.Record) {
-	j.Token, j.notBefore, j.expires = leased.Lease.Token, leased.NotBefore, leased.Expires
+	j.LeaseToken, j.notBefore, j.expires = leased.Lease.Token, leased.NotBefore, leased.Expires
 }
 
 // StartBy sets the time after which the gate stays shut.

@@ -7,10 +7,12 @@ import (
 
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/intake"
 	"github.com/duebell/duebell/internal/ledger"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/wire"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 func (r *rig) command(operation, kind string, ids ...string) {
@@ -56,6 +58,45 @@ func TestTheInboxStopsBeforeWhatCannotBeUnderstood(t *testing.T) {
 				t.Errorf("calls %v, skipped %v", r.calls, r.skipped)
 			}
 		})
+	}
+}
+
+func TestAShardThatCannotReadAResumeDoesNotKeepOthersPaused(t *testing.T) {
+	r := newRig(t, "destinations: {default: {}}")
+	r.inbox(contract.InboxCommand, query.Encode(query.Command{Operation: "op", Order: query.Order{Kind: query.KindPause, Scope: query.Scope{Destination: "default"}}}))
+	store, err := r.disk.Shard(1)
+	r.must(err)
+	other, err := ledger.Load(1, store, nil)
+	r.must(err)
+	r.Open(other, r.now)
+	defer r.Drop(1, r.now)
+	r.Shard(1).CatchUpTo(0, 0)
+	item := intake.Decode(r.cfg, 1, &kgo.Record{Topic: r.cfg.Topics.Input, Timestamp: r.now, Value: []byte(`{"id": "other"}`)}, r.now)
+	item.Home = 1
+	r.Intake(1, []intake.Item{item}, r.now)
+	r.rest()
+	if len(r.calls) > 0 {
+		t.Fatal("the pause did not hold")
+	}
+	r.inbox("result", nil)
+	if r.calls["other"] != 1 {
+		t.Errorf("calls %v", r.calls)
+	}
+}
+
+func TestAPayloadOfANewerReleaseIsNotCalledMissing(t *testing.T) {
+	r := withoutPayload(t, []byte{200})
+	r.pass(time.Hour)
+	r.expectAside(wire.ErrNewer)
+}
+
+func TestANewPayloadLetsTheShardGoOn(t *testing.T) {
+	r := withoutPayload(t, nil)
+	r.pass(time.Hour)
+	r.send(1, `{"id": "lost%d", "action": "reschedule", "not_before": "2027-03-01T09:02:00Z", "payload": {"new": true}}`)
+	r.expectAside(nil)
+	if len(r.calls) != 3 {
+		t.Errorf("calls %v", r.calls)
 	}
 }
 

@@ -61,7 +61,8 @@ func (b *Batch) Rewound() bool {
 	})
 }
 
-func (e *Engine) beginTransaction() {
+// resetRoom starts to count what the next transaction will hold.
+func (e *Engine) resetRoom() {
 	e.shared.Room.Reset()
 	e.scheduler.Sealed()
 }

@@ -52,6 +52,8 @@ type Engine struct {
 	serving int
 	// inquiries are the prechecks and lookups that may start now.
 	inquiries []*dispatch.Job
+	// err is that of a shard which has been dropped.
+	err error
 }
 
 // shard is an open ledger, with what else its next transaction will write.
@@ -131,8 +133,9 @@ func (e *Engine) Drop(number int32, now time.Time) {
 	e.reshare(now)
 	e.gatherPauses()
 	s.Close(func(job *dispatch.Job) { e.Finish(dispatch.Unstarted(job), now) })
+	e.err = cmp.Or(e.err, s.Err())
 	if len(e.shards) == 0 {
-		e.beginTransaction()
+		e.resetRoom()
 	}
 }
 
@@ -190,7 +193,7 @@ func (e *Engine) Err() error {
 			return err
 		}
 	}
-	return nil
+	return e.err
 }
 
 // Lanes returns every lane that has had work.

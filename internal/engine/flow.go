@@ -15,14 +15,25 @@ import (
 )
 
 // This file is one reminder's whole story, in order. The processor's loop calls each
-// exported method; whatever they change is staged in memory until a transaction commits it.
+// exported method. Whatever they change is staged in memory until a transaction commits it.
 //
-//	1. Intake     the record is accepted: the reminder is scheduled, or eligible if it is due
-//	2. Advance    its time comes, it gets a token and a slot, and is leased
-//	3. Seal       the lease goes to the changelog
-//	4. Committed  the call is handed out, and the processor makes it
-//	5. Finish     the result is staged, with the outcome or a ticket for a retry
-//	   Seal       and those are committed together, as in 3.
+//  1. Intake: the record is accepted. The reminder is scheduled, or eligible if it is due.
+//  2. Advance: its time comes, the limits let it go, and its lease is staged.
+//  3. Seal: the lease is handed to the processor, which commits it to Kafka.
+//  4. Committed: the call is handed to the processor, which makes it. Apply updates the disk.
+//  5. Finish: the result is staged with the outcome, or a ticket, and committed as in 3.
+//
+// The words:
+//
+//   - A shard's ledger is the records of its reminders. It is kept in the changelog topic.
+//   - A lease is the ledger's note that a call may be under way. If the processor dies, it
+//     is how the next owner knows not to call again blindly.
+//   - A ticket is a wake-up for a retry. It waits in a retry topic, from which the retry
+//     router moves it to the inbox.
+//   - The inbox is a topic of Duebell's own, for whatever must reach a certain shard.
+//   - A shard's outbox is what its next transaction will write to other topics.
+//   - A job is one HTTP request to make. From step 2 until end it has a rate token and
+//     counts against the concurrency limit. At an ordered destination it holds its key.
 
 // Intake (1) stages the records that were read for a shard, as intake.Decode has
 // parsed them. Callers hold further records back while HasRoom is false.
@@ -33,13 +44,14 @@ func (e *Engine) Intake(number int32, items []intake.Item, now time.Time) {
 	}
 	for i := range items {
 		item := &items[i]
-		if !s.Read(item.Inbox, item.Offset) {
+		if !s.Consume(item.Inbox, item.Offset) {
 			continue
 		}
 		s.outbox.tally.read(item.Arrival)
 		switch {
 		case errors.Is(item.Fault, wire.ErrNewer):
 			s.StopAtInboxRecord(item.Fault)
+			e.gatherPauses()
 		case item.Refusal != nil:
 			s.outbox.Publish(item.Arrival.Rejected(item.Refusal, contract.At(now)))
 		case item.Arrival != nil:
@@ -76,7 +88,7 @@ func (e *Engine) route(s *shard, item *intake.Item, now time.Time) {
 
 // Advance (2) does whatever has come due. Each shard's timers make reminders eligible,
 // which puts them in its queues. The scheduler then takes the most urgent from all the
-// queues, as far as tokens and slots allow, and passes each to begin as a job.
+// queues, as far as rates and concurrency allow, and passes each to begin as a job.
 //
 // It returns the prechecks and lookups to start, and when to call it again if nothing
 // else happens first; zero is never. Call it after every other method that takes a time.
@@ -100,6 +112,7 @@ func (e *Engine) begin(job *dispatch.Job, now time.Time) {
 	case job.Kind == dispatch.Call:
 		e.lease(job, now)
 	case job.Kind == dispatch.Lookup && !job.Endpoint.HasLookup():
+		// That counts as a lookup which found nothing out, so the reminder ends in review.
 		e.Finish(dispatch.Report{Job: job, Asked: true, Answer: delivery.Answer{Detail: "the destination no longer has a lookup"}}, now)
 	default:
 		e.inquiries = append(e.inquiries, job)
@@ -111,7 +124,7 @@ func (e *Engine) lease(job *dispatch.Job, now time.Time) {
 	if e.calls[job.Shard].Lease(job, now) {
 		e.scheduler.Leased(job)
 	} else {
-		e.end(job, false, now)
+		e.end(job, refundToken, now)
 	}
 }
 
@@ -124,7 +137,7 @@ func (e *Engine) Seal(now time.Time) *Batch {
 			b.add(s, txn, e.cfg.Topics.Changelog(), changes)
 		}
 	}
-	e.beginTransaction()
+	e.resetRoom()
 	if len(b.parts) == 0 || e.Err() != nil {
 		return nil
 	}
@@ -132,11 +145,11 @@ func (e *Engine) Seal(now time.Time) *Batch {
 }
 
 // Committed (4) returns the calls whose leases the batch has committed, most urgent
-// first. So no call is made that the ledger does not know of. The processor makes each
-// once it has a slot and Job.Gate opens, and reports back to Finish.
+// first. So no call is made that the ledger does not know of. The processor makes each as
+// soon as a caller is free, if Job.Gate still allows it, and reports back to Finish.
 //
-// A call must start within a window that counts from before the commit began: however
-// long this process was stalled since, no new owner can have started its own count earlier.
+// The gate shuts StartWindow after the batch was sealed. So a processor that froze and
+// lost the shard cannot wake up and call after the new owner has given the lease up.
 func (e *Engine) Committed(b *Batch, now time.Time) (calls []*dispatch.Job) {
 	e.scheduler.ObserveCommit(now.Sub(b.sealedAt))
 	e.reporter.committed(b, now)
@@ -165,9 +178,10 @@ func (e *Engine) Apply(b *Batch, now time.Time) {
 // Finish (5) stages what a job found out. delivery.Step decides what a call's result means:
 //
 //   - Delivered, or failed for good: the reminder ends, and its outcome goes to the outbox.
-//   - A known failure: it is retryable. A ticket goes round by a retry topic and the inbox,
-//     to Intake, and the story goes on at 2.
-//   - Unknown: by on_unknown it waits for a lookup, is sent again, or goes to review.
+//   - A known failure: it is retryable. Its ticket comes back to Intake, and the story
+//     goes on at 2.
+//   - Unknown: by on_unknown it waits for a lookup, is sent again, or goes to review,
+//     where a person settles it.
 //   - Never started: it is eligible again, and no attempt is spent.
 func (e *Engine) Finish(report dispatch.Report, now time.Time) {
 	job := report.Job
@@ -181,11 +195,11 @@ func (e *Engine) Finish(report dispatch.Report, now time.Time) {
 		calls.Settle(job, report.Result, now)
 		e.end(job, report.Called(), now)
 	case !report.Asked || !calls.Serves(job):
-		e.end(job, false, now)
+		e.end(job, refundToken, now)
 	case job.Kind == dispatch.Lookup:
 		e.reporter.metrics.Lookup(job.Lane.Destination)
-		e.Shard(job.Shard).Update(job.Reminder.ID, delivery.LookedUp{Token: job.Token, Answer: report.Answer, Chance: e.shared.Rand.Float64()}, now)
-		e.end(job, true, now)
+		e.Shard(job.Shard).Update(job.Reminder.ID, delivery.LookedUp{Token: job.LeaseToken, Answer: report.Answer, Chance: e.shared.Rand.Float64()}, now)
+		e.end(job, spentToken, now)
 	default:
 		e.finishPrecheck(report, now)
 	}
@@ -197,17 +211,19 @@ func (e *Engine) finishPrecheck(report dispatch.Report, now time.Time) {
 	job, s := report.Job, e.Shard(report.Job.Shard)
 	switch {
 	case !e.scheduler.ObservePrecheck(job, s.Current(job.Reminder.ID, now), report.Took):
-		e.end(job, false, now)
+		e.end(job, refundToken, now)
 	case report.Answer.Finding != delivery.PrecheckPassed:
 		s.Update(job.Reminder.ID, delivery.Prechecked{Answer: report.Answer, Chance: e.shared.Rand.Float64()}, now)
-		e.end(job, false, now)
+		e.end(job, refundToken, now)
 	default:
 		job.PassPrecheck(report.Details)
 		e.lease(job, now)
 	}
 }
 
-// end gives back a job's slot and its key, and its token too if that was not used.
+const spentToken, refundToken = true, false
+
+// end gives back what a job has held. Its rate token is spent only by a call or a lookup.
 func (e *Engine) end(job *dispatch.Job, usedToken bool, now time.Time) {
 	e.scheduler.Done(job, usedToken, now)
 	e.calls[job.Shard].End(job)

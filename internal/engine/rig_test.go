@@ -26,6 +26,7 @@ import (
 type rig struct {
 	*Engine
 	t                   testing.TB
+	disk                *statestore.Store
 	store               *statestore.Shard
 	now, wake           time.Time
 	offset, inboxOffset int64
@@ -49,6 +50,7 @@ func newRig(t testing.TB, settings string) *rig {
 		r.Drop(0, r.now)
 		r.must(store.Close())
 	})
+	r.disk = store
 	r.store, err = store.Shard(0)
 	r.must(err)
 	r.Engine = New(Options{

@@ -7,9 +7,10 @@ import (
 
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/wire"
 )
 
-// ErrNoPayload sets a shard aside until the reminder that it names is cancelled.
+// ErrNoPayload sets a shard aside for as long as the reminder is due and has none.
 var ErrNoPayload = errors.New("its payload is missing from the ledger")
 
 // aside is why a shard makes no call. It goes on taking input, so that the events
@@ -48,20 +49,24 @@ func (s *Shard) StopAtInboxRecord(cause error) {
 
 // stopAtReminder holds the whole shard, since a ledger that has lost one row may have lost others.
 func (a *aside) stopAtReminder(r *delivery.Record, now time.Time) {
-	if a.set(fmt.Errorf("reminder %q: %w", r.ID, ErrNoPayload)) {
+	_, cause := a.shard.store.Body(r.ID)
+	if !errors.Is(cause, wire.ErrNewer) {
+		cause = ErrNoPayload
+	}
+	if a.set(fmt.Errorf("reminder %q: %w", r.ID, cause)) {
 		a.reminder = r.ID
 		return
 	}
-	a.shard.transition(r, delivery.OperatorCancel{Operator: delivery.Operator{Actor: "--skip-unreadable", Note: ErrNoPayload.Error()}}, now)
+	a.shard.transition(r, delivery.OperatorCancel{Operator: delivery.Operator{Actor: "--skip-unreadable", Note: cause.Error()}}, now)
 }
 
-// review lets the shard go on once the reminder without a payload is no longer due.
+// review lets the shard go on once the reminder is no longer due, or has a new payload.
 func (a *aside) review() {
 	if a.reminder == "" {
 		return
 	}
 	s := a.shard
-	if r := s.record(a.reminder); r == nil || r.State != delivery.Eligible {
+	if r := s.record(a.reminder); r == nil || r.State != delivery.Eligible || s.buffer.body(r) != nil {
 		a.reminder = ""
 		s.shared.SetAside(s.number, nil)
 	}

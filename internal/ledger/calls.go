@@ -84,7 +84,7 @@ func (c *Calls) Lease(job *dispatch.Job, now time.Time) (leased bool) {
 // Settle stages the result of a leased job's call, now or when the shard is back.
 func (c *Calls) Settle(job *dispatch.Job, result delivery.Result, now time.Time) {
 	c.underWay--
-	c.settle(settlement{job.Reminder.ID, job.Token, result}, now)
+	c.settle(settlement{job.Reminder.ID, job.LeaseToken, result}, now)
 }
 
 func (c *Calls) settle(result settlement, now time.Time) {
@@ -105,7 +105,7 @@ func (c *Calls) settle(result settlement, now time.Time) {
 // follows finds a reminder that is not leased.
 func (c *Calls) recall(id string, now time.Time) {
 	if job := c.shard.jobs[id]; job != nil && job.Permit.Revoke() && job.Kind == dispatch.Call {
-		c.settle(settlement{id: id, token: job.Token, result: delivery.Result{Class: delivery.ClassUnstarted}}, now)
+		c.settle(settlement{id: id, token: job.LeaseToken, result: delivery.Result{Class: delivery.ClassUnstarted}}, now)
 	}
 }
 

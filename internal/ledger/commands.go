@@ -42,8 +42,14 @@ func (s *Shard) ApplyCommand(order *query.Command, now time.Time) error {
 	return nil
 }
 
-// Pauses returns what the shard has been told to pause.
-func (s *Shard) Pauses() dispatch.Pauses { return s.pauses }
+// Pauses returns what the shard has been told to pause. One whose inbox has stopped
+// would never hear of a resume, and makes no calls anyway.
+func (s *Shard) Pauses() dispatch.Pauses {
+	if s.aside.inbox {
+		return nil
+	}
+	return s.pauses
+}
 
 // command is one being applied, with its receipt so far.
 type command struct {

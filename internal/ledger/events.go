@@ -9,7 +9,7 @@ import (
 	"github.com/duebell/duebell/internal/stream"
 )
 
-// Accept puts an event in the ledger. It is the record that was read last, from the
+// Accept puts an event in the ledger. It is the record that was consumed last, from the
 // inbox or else the input.
 func (s *Shard) Accept(a *delivery.Arrival, inbox bool, now time.Time) {
 	s.accept(a, s.doubt(a, inbox), now)
@@ -78,9 +78,9 @@ func (s *Shard) rereads(partition int32, offset int64) bool {
 // Position returns how far the shard has been read, committed or not.
 func (s *Shard) Position() Position { return s.position }
 
-// Read moves the position past a record of the inbox, or else the input. It returns
+// Consume moves the position past a record of the inbox, or else the input. It returns
 // false if the record must be ignored.
-func (s *Shard) Read(inbox bool, offset int64) bool {
+func (s *Shard) Consume(inbox bool, offset int64) bool {
 	mark := &s.position.Input
 	if inbox {
 		mark = &s.position.Inbox

@@ -52,7 +52,7 @@ func (s *Shard) offer(index statestore.Queue, complete bool) *queue {
 
 func (q *queue) Peek() (dispatch.Head, bool) {
 	head := q.head()
-	if head == nil {
+	if head == nil || q.shard.Err() != nil {
 		delete(q.shard.queues, q.index)
 		return dispatch.Head{}, false
 	}

@@ -158,8 +158,8 @@ func (s *Shard) stopServing(next string) {
 	clear(s.queues)
 }
 
-// Close forgets all that is staged, except what only this processor knows: the
-// results of its calls, and which leases it never used. It passes those to giveBack.
+// Close forgets all that is staged, except what only this processor knows. The results
+// of its calls go back to Calls, and the jobs whose leases did not commit to giveBack.
 func (s *Shard) Close(giveBack func(*dispatch.Job)) {
 	s.Drain()
 	s.buffer.reader.Release()

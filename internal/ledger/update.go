@@ -7,8 +7,8 @@ import (
 	"github.com/duebell/duebell/internal/delivery"
 )
 
-// Update is the only way in which a reminder changes. delivery.Step decides, and the
-// new record is staged for one transaction with its effects, such as the outcome.
+// Update changes a reminder. delivery.Step decides, and the new record is staged for one
+// transaction with its effects, such as the outcome.
 func (s *Shard) Update(id string, in delivery.Input, now time.Time) (*delivery.Record, delivery.Effects) {
 	return s.transition(s.Current(id, now), in, now)
 }
@@ -18,7 +18,8 @@ func (s *Shard) Current(id string, now time.Time) *delivery.Record {
 	return s.cancels.apply(s.record(id), now)
 }
 
-// transition is Update for a caller that has the current record.
+// transition is Update for a caller that has the current record. Every change to a
+// reminder passes through it, except its deletion by a purge.
 func (s *Shard) transition(old *delivery.Record, in delivery.Input, now time.Time) (*delivery.Record, delivery.Effects) {
 	var before delivery.Record
 	if old != nil {
@@ -59,6 +60,8 @@ func (s *Shard) publish(o *contract.Outcome, r *delivery.Record, body *delivery.
 		}
 		if body != nil {
 			o.Original = &body.Original
+		} else {
+			s.shared.Log.Error("an outcome goes without its original record", "id", r.ID, "error", ErrNoPayload)
 		}
 	}
 	s.buffer.open()

@@ -2,6 +2,8 @@ package processor
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -17,10 +19,6 @@ const (
 	// keepMoved is how long a shard's rows stay after another processor has taken it. They
 	// make it quick to take back, as in a rolling restart.
 	keepMoved = time.Hour
-	// A restore goes span by span, and only maxRestoring spans are under way at once.
-	// That bounds memory however many shards are restored, and since shards take turns,
-	// a small one does not wait for a large one.
-	maxRestoring = 3
 )
 
 // copies looks after the shards' rows on the disk. If the changelog is lost they are
@@ -55,6 +53,20 @@ func (s *site) flush() {
 	}
 }
 
+// watchChangelog finds a loss that no commit would, while the processor is idle.
+func (p *Processor) watchChangelog(ctx context.Context) {
+	every := p.Config().SessionTimeout
+	for lost := false; stream.Sleep(ctx, every); {
+		asking, cancel := context.WithTimeout(ctx, every)
+		_, err := p.findChangelog(asking)
+		cancel()
+		if errors.Is(err, topics.ErrLost) && !lost {
+			p.loop.reopen()
+		}
+		lost = errors.Is(err, topics.ErrLost)
+	}
+}
+
 // deleteMoved deletes the rows and payloads of shards that have gone to other processors.
 func (c *copies) deleteMoved(ctx context.Context) {
 	every := c.Config().SessionTimeout
@@ -68,8 +80,8 @@ func (c *copies) deleteMoved(ctx context.Context) {
 		for number := range log.Partitions {
 			cleared, err := c.clearIfMoved(number, log, settings, time.Now())
 			if cleared && err == nil {
+				c.log.Info("deleting the rows of a shard that has moved", "shard", number)
 				err = c.store.Reclaim(ctx, number)
-				c.log.Info("deleted the rows of a shard that has moved", "shard", number)
 			}
 			if err != nil && ctx.Err() == nil {
 				c.fail(err)
@@ -85,12 +97,13 @@ func (c *copies) clearIfMoved(number int32, log stream.Log, settings topics.Topi
 		return false, nil
 	}
 	defer rows.Unlock()
+	defer c.watchdog.watch(fmt.Sprint("a look at the rows of shard ", number))() // a takeover may wait for it
 	shard, err := c.store.Shard(number)
 	if err != nil {
 		return false, err
 	}
 	cp, bounds := shard.Checkpoint(), log.Partitions[number]
-	if cp.At == 0 || checkCopy(cp, log, number) != nil || !isBehind(cp, bounds) {
+	if cp.At == 0 || checkCopy(cp, log, number) != nil || cp.Offset < bounds.Start || !isBehind(cp, bounds) {
 		delete(c.movedAt, number)
 		return false, nil
 	}

@@ -23,18 +23,19 @@ func TestWhenACopyIsDeleted(t *testing.T) {
 	for name, c := range map[string]struct {
 		// The copy is this old, and ends at offset 10.
 		age     time.Duration
-		end     int64
+		bounds  stream.Bounds
 		topicID [16]byte
 		owned   bool
 		// want is whether it is deleted at once, and an hour later.
 		want [2]bool
 	}{
-		"moved lately":                     {time.Minute, 20, id, false, [2]bool{false, true}},
-		"too old to catch up":              {48 * time.Hour, 20, id, false, [2]bool{true, false}},
-		"owned":                            {48 * time.Hour, 20, id, true, [2]bool{}},
-		"nobody else has written":          {48 * time.Hour, 11, id, false, [2]bool{}},
-		"the changelog has lost its end":   {48 * time.Hour, 5, id, false, [2]bool{}},
-		"the changelog is not the one was": {48 * time.Hour, 20, [16]byte{2}, false, [2]bool{}},
+		"moved lately":                     {time.Minute, stream.Bounds{End: 20}, id, false, [2]bool{false, true}},
+		"too old to catch up":              {48 * time.Hour, stream.Bounds{End: 20}, id, false, [2]bool{true, false}},
+		"owned":                            {48 * time.Hour, stream.Bounds{End: 20}, id, true, [2]bool{}},
+		"nobody else has written":          {48 * time.Hour, stream.Bounds{End: 11}, id, false, [2]bool{}},
+		"the changelog has lost its end":   {48 * time.Hour, stream.Bounds{End: 5}, id, false, [2]bool{}},
+		"the changelog has lost its front": {48 * time.Hour, stream.Bounds{Start: 20, End: 20}, id, false, [2]bool{}},
+		"the changelog is another topic":   {48 * time.Hour, stream.Bounds{End: 20}, [16]byte{2}, false, [2]bool{}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			must := (&stack.Stack{T: t}).Must
@@ -48,7 +49,7 @@ func TestWhenACopyIsDeleted(t *testing.T) {
 			if c.owned {
 				copies.lockOf(0).Lock()
 			}
-			log := stream.Log{ID: c.topicID, Partitions: map[int32]stream.Bounds{0: {End: c.end}}}
+			log := stream.Log{ID: c.topicID, Partitions: map[int32]stream.Bounds{0: c.bounds}}
 			var got [2]bool
 			for i := range got {
 				got[i], err = copies.clearIfMoved(0, log, topics.Topic{DeleteRetention: 24 * time.Hour}, now.Add(time.Duration(i)*keepMoved))

@@ -40,8 +40,11 @@ func (t *takeover) awaitForwards(ctx context.Context, input stream.Log) error {
 		var slowest int32
 		behind := map[int32]int64{}
 		for number, log := range others {
-			// A shard that cannot be restored reads nothing, and says so itself.
-			if at := max(offsets[number], log.Start, t.layout.Start[number]); at < log.End && t.problems.get(rowProblem(number)) == nil {
+			switch at := max(offsets[number], log.Start, t.layout.Start[number]); {
+			case at >= log.End:
+			case t.problems.get(rowProblem(number)) != nil:
+				t.problems.notice(fmt.Sprintf("shards began to serve although %s partition %d is not being read; a cancel in it may come too late", input.Topic, number))
+			default:
 				unread, slowest, behind[number] = unread+log.End-at, max(slowest, number), at
 			}
 		}

@@ -111,10 +111,9 @@ func (l *loop) advance() (wake time.Time) {
 
 func (l *loop) spawn(work func(context.Context)) { l.workers.Go(func() { work(l.work) }) }
 
-// do runs f on the loop and waits for it. It returns false if the loop has ended.
-func (l *loop) do(f func(now time.Time)) bool {
-	_, done := ask(l.work, l, func(now time.Time) any { f(now); return nil })
-	return done
+// do runs f on the loop and waits for it, unless the loop has ended.
+func (l *loop) do(f func(now time.Time)) {
+	ask(l.work, l, func(now time.Time) any { f(now); return nil })
 }
 
 // ask returns what f gives on the loop, unless ctx ends first. f may then still run.

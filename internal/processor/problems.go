@@ -6,13 +6,13 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // Keys of problems.
 const (
 	commitProblem = "commit"
 	groupProblem  = "group"
-	stuckProblem  = "stuck"
 )
 
 // Keys of one shard's problems. A row keeps it from being restored, and aside from serving.
@@ -29,6 +29,8 @@ const maxNotices = 20
 // person should know of. It is safe for concurrent use.
 type problems struct {
 	log *slog.Logger
+	// stuck is apart from the lock, whose holder may be writing the log to a disk that hangs.
+	stuck atomic.Pointer[error]
 
 	mu      sync.Mutex
 	current map[string]error
@@ -55,6 +57,13 @@ func (p *problems) set(key string, err error) {
 	}
 }
 
+// forget drops a problem that is not mended, but is no longer this processor's.
+func (p *problems) forget(key string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.current, key)
+}
+
 func (p *problems) get(key string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -77,6 +86,9 @@ func (p *problems) notice(text string) {
 }
 
 func (p *problems) list() (current, notices []string) {
+	if stuck := p.stuck.Load(); stuck != nil {
+		return []string{(*stuck).Error()}, nil
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, key := range slices.Sorted(maps.Keys(p.current)) {

@@ -13,6 +13,11 @@ import (
 	"github.com/duebell/duebell/internal/topics"
 )
 
+// A restore goes span by span, and only maxRestoring spans are under way at once.
+// That bounds memory however many shards are restored, and since shards take turns,
+// a small one does not wait for a large one.
+const maxRestoring = 3
+
 // restore brings a shard's rows up to the end of its changelog.
 func (t *takeover) restore(ctx context.Context) (*statestore.Shard, error) {
 	if cfg := t.Config(); t.Shard >= t.layout.Topics[cfg.Topics.Changelog()].Partitions {

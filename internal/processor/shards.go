@@ -8,8 +8,6 @@ import (
 
 	"github.com/duebell/duebell/internal/ledger"
 	"github.com/duebell/duebell/internal/ownership"
-	"github.com/duebell/duebell/internal/stream"
-	"github.com/duebell/duebell/internal/topics"
 )
 
 // owner passes the group's decisions to the ownership machine.
@@ -75,7 +73,7 @@ func (l *loop) release(t *ownership.Tenure, cause ownership.Cause) {
 	}
 	l.engine.Drop(t.Shard, time.Now())
 	l.reader.unfollow(t)
-	l.showSetAside(t.Shard, nil)
+	l.problems.forget(asideProblem(t.Shard))
 	l.takeovers[t.Shard].cancel()
 	delete(l.takeovers, t.Shard)
 }
@@ -91,22 +89,11 @@ func (s *site) explainSetAside(number int32, cause error) error {
 		return nil
 	}
 	wayOut := "or if no newer release has run, restart with --skip-unreadable to go on without it"
-	if errors.Is(cause, ledger.ErrNoPayload) {
+	switch {
+	case errors.Is(cause, ledger.ErrNoPayload):
 		wayOut = fmt.Sprintf("check that nothing deletes from %s, then cancel the reminder with duebell cancel, and the shard goes on", s.Config().Topics.Changelog())
+	case s.skip != nil:
+		wayOut = "the shard cannot go on without it, so see duebell restore --help"
 	}
 	return fmt.Errorf("shard %d is set aside and makes no calls: %w; %s", number, cause, wayOut)
-}
-
-// watchChangelog finds a loss that no commit would, while the processor is idle.
-func (p *Processor) watchChangelog(ctx context.Context) {
-	every := p.Config().SessionTimeout
-	for lost := false; stream.Sleep(ctx, every); {
-		asking, cancel := context.WithTimeout(ctx, every)
-		_, err := p.findChangelog(asking)
-		cancel()
-		if errors.Is(err, topics.ErrLost) && !lost {
-			p.loop.reopen()
-		}
-		lost = errors.Is(err, topics.ErrLost)
-	}
 }

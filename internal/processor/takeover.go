@@ -128,7 +128,7 @@ func (t *takeover) whileHeld(f func(*ledger.Shard)) {
 // are tried again too: the shard stays stopped for as long as the evidence stands.
 func (t *takeover) retry(ctx context.Context, step func() error) bool {
 	defer t.problems.set(lossProblem(t.Shard), nil)
-	defer t.problems.set(rowProblem(t.Shard), nil)
+	defer t.problems.forget(rowProblem(t.Shard))
 	for pause, shown := ownership.FirstPause, ""; ; pause = min(2*pause, ownership.LongestPause) {
 		err := step()
 		switch {

@@ -59,16 +59,24 @@ func (s *site) watchForStalls(ctx context.Context) {
 		return fmt.Errorf("%s has been stuck for over %s; check the disk under state_dir %s", what, time.Duration(ticks)*every, cfg.StateDir)
 	}
 	for stream.Sleep(ctx, every) {
-		switch what, ticks := s.watchdog.tick(); {
-		case ticks >= fatalTicks:
+		what, ticks := s.watchdog.tick()
+		if ticks < unhealthyTicks {
+			s.problems.stuck.Store(nil)
+			continue
+		}
+		if s.problems.stuck.Swap(new(stuck(what, unhealthyTicks))) == nil {
+			go s.log.Error("stuck", "error", stuck(what, unhealthyTicks)) // the log may be on that disk
+		}
+		if ticks >= fatalTicks {
 			s.fail(fmt.Errorf("giving up all shards, since %w", stuck(what, fatalTicks)))
-		case ticks >= unhealthyTicks:
-			s.problems.set(stuckProblem, stuck(what, unhealthyTicks))
-		default:
-			s.problems.set(stuckProblem, nil)
 		}
 	}
 }
 
 // Healthy returns nil, unless the processor is stuck and only a restart may help.
-func (p *Processor) Healthy() error { return p.problems.get(stuckProblem) }
+func (p *Processor) Healthy() error {
+	if stuck := p.problems.stuck.Load(); stuck != nil {
+		return *stuck
+	}
+	return nil
+}

@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"log/slog"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/test/stack"
@@ -31,6 +33,31 @@ func TestWatchdogCountsWholeTicksOfTheOldestWork(t *testing.T) {
 	expect("second", 2)
 	second()
 	expect("", 0)
+}
+
+// hungLog is a log file on the disk that has hung.
+type hungLog struct{ t *testing.T }
+
+func (l hungLog) Write(b []byte) (int, error) {
+	<-l.t.Context().Done()
+	return len(b), nil
+}
+
+func TestWatchdogDoesNotWaitForTheLog(t *testing.T) {
+	log := slog.New(slog.NewTextHandler(hungLog{t}, nil))
+	p := Processor{site: &site{log: log, problems: problems{log: log}, fatal: make(chan error, 1)}}
+	p.config.Store(&config.Config{SessionTimeout: 4 * time.Millisecond})
+	go p.problems.notice("this blocks too")
+	p.watchdog.watch("the loop")
+	go p.watchForStalls(t.Context())
+	select {
+	case <-p.fatal:
+	case <-time.After(stack.Patience):
+		t.Fatal("it never gave up")
+	}
+	if p.Healthy() == nil {
+		t.Error("it is healthy")
+	}
 }
 
 // hangingDisk is the real one, until hung is set. Then nothing returns before the test ends.
