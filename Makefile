@@ -39,10 +39,9 @@ demo: ## Send sample reminders through an embedded stack (needs only Go)
 
 # Linking is most of the cost, so the suites that skip every test under -short are left out.
 # More packages run at once than there are cores, since the slowest mostly wait for timers.
-UNIT_PACKAGES = $$(go list ./... | grep -Ev '/(examples|test/(broker|browser|e2e|sim))(/|$$)')
+UNIT_PACKAGES = $$(go list ./... | grep -Ev '/(examples|test/(broker|browser|e2e))(/|$$)')
 test-short: ## Run the unit tests and a few simulated seeds (needs only Go)
 	go test -short -count=1 -p 6 -parallel 8 $(UNIT_PACKAGES)
-	go test -short -count=1 ./test/sim -run Promises -seeds 10
 
 test: ## Run the unit and end-to-end tests, on the embedded broker (needs only Go)
 	go test -count=1 -parallel 8 ./...

@@ -67,7 +67,7 @@ func Read(ctx context.Context, client *kgo.Client, cfg *config.Config, dir strin
 	}
 	for number, s := range c.Shards {
 		if err := s.check(); err != nil {
-			return nil, fmt.Errorf("shard %d was not read whole; try again: %w", number, err)
+			return nil, fmt.Errorf("shard %d was not read whole: %w; try again, and if the same reminder is named, cancel it", number, err)
 		}
 		if offset, committed := progress.Offsets[number]; committed && !s.served {
 			return nil, fmt.Errorf("%w: %s partition %d is empty, but group %s has read to offset %d; see duebell restore --help",

@@ -16,6 +16,9 @@ func startDev(t *testing.T, args ...string) *command {
 }
 
 func TestDemo(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for timers")
+	}
 	tmp := t.TempDir()
 	t.Setenv("TMPDIR", tmp)
 	out := run(t, "", "dev", "--demo").expect(0, "reminders_retry-2s", "dropped 1 repeat", "dead_lettered", "rejected", "review")

@@ -87,6 +87,9 @@ func TestTailEndsInACompactedGap(t *testing.T) {
 }
 
 func TestTailFollows(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for timers")
+	}
 	c := newCluster(t, "reminders_error")
 	client := c.client(kgo.TransactionalID("processor"))
 	transact(t, client, kgo.TryCommit, outcomeRecord(0, "old", "review", time.Now()))

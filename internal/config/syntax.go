@@ -32,7 +32,7 @@ var (
 		// JSON's escapes.
 		`\\/|(\\u[dD][89a-fA-F]\w\w){2}`,
 		// Anchors such as &sms.slow.
-		`&[\pL\pN_./-]+`,
+		`&[\pL\pN_./+@$-]+(:[\pL\pN_./+@$-]+)*`,
 		// Characters that it refuses or takes for line ends, even in a comment.
 		`[\x01-\x08\x0b-\x1f\x7f-\x9f\x{2028}\x{2029}]`,
 		// Text that would pass for hidden.
@@ -41,23 +41,28 @@ var (
 	staysVisible = regexp.MustCompile(`^(\\\\|!!|[ -]*\? |: [|>][+-]?\n +|: |&| *[\w-]+: +| )`)
 	hidden       = regexp.MustCompile(`Zq([0-9a-f]{2})+_`)
 
-	// YAML 1.2 allows tabs on an empty line, before a comment and after a dash.
-	looseSpace = regexp.MustCompile(`(?m)^[ \t]+(#|$)|^ *-[ \t]+`)
+	// YAML 1.2 allows tabs on an empty line, before a comment or a brace, and after a dash.
+	looseSpace = regexp.MustCompile(`(?m)^[ \t]+([#{]|$)|^ *-[ \t]+`)
 	directive  = regexp.MustCompile(`^((\s*#.*\n)*\s*)%`)
 )
 
 func hide(text string) string {
 	text = directive.ReplaceAllString(text, "$1#")
-	if strings.Contains(text, "\t") {
-		text = looseSpace.ReplaceAllStringFunc(text, strings.NewReplacer("\t", " ").Replace)
-	}
-	return troublesome.ReplaceAllStringFunc(text, func(match string) string {
+	text = troublesome.ReplaceAllStringFunc(text, func(match string) string {
 		visible := staysVisible.FindString(match)
 		if visible == match {
 			return match
 		}
 		return visible + "Zq" + hex.EncodeToString([]byte(match[len(visible):])) + "_"
 	})
+	if !strings.Contains(text, "\t") {
+		return text
+	}
+	// Where the library takes such tabs, they are part of a block's text.
+	if _, err := documents(text); err != nil {
+		text = looseSpace.ReplaceAllStringFunc(text, strings.NewReplacer("\t", " ").Replace)
+	}
+	return text
 }
 
 func reveal(text string, style yaml.Style) string {
@@ -97,7 +102,13 @@ const (
 	retypeSpace  = "the line has a no-break space, which YAML does not take for a space: retype it"
 )
 
-var libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+var (
+	libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	hasKey        = regexp.MustCompile(`:\s|^\s*[^\w\s]`)
+	noSetting     = regexp.MustCompile(`^\s*(#|$)`)
+)
+
+func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
 
 // explainSyntax says where and why text cannot be parsed. The library's messages
 // quote nothing from the file, but name the line where the enclosing block
@@ -111,8 +122,13 @@ func explainSyntax(text string, err error) (number int, problem string) {
 	}
 	whole := fmt.Sprint(failure(len(lines)))
 	at := sort.Search(len(lines)-1, func(i int) bool { return fmt.Sprint(failure(i+1)) == whole })
-	if at > 0 && strings.Contains(lines[at-1], ":"+noBreakSpace) {
-		at-- // that line was taken for the start of a long key
+	// A line without a colon and a space is taken for the start of a long key.
+	before := at - 1
+	for before >= 0 && noSetting.MatchString(lines[before]) {
+		before--
+	}
+	if before >= 0 && !hasKey.MatchString(lines[before]) && indentOf(lines[before]) <= indentOf(lines[at]) {
+		at = before
 	}
 
 	fix := "check the indentation, put a space after a key's colon, and quote a value that holds : # { } [ ] or starts with a symbol"
@@ -121,6 +137,8 @@ func explainSyntax(text string, err error) (number int, problem string) {
 		fix = "indent with spaces, not tabs"
 	case strings.Contains(line, noBreakSpace):
 		fix = retypeSpace
+	case strings.Contains(whole, "end of stream"):
+		fix = "close the quote"
 	case strings.HasPrefix(line, "```"):
 		fix = "remove the ``` lines, which were copied from a Markdown page"
 	case strings.Contains(line, "${"), strings.Contains(line, "{{"):

@@ -160,7 +160,7 @@ func (r *resolver) splitAtColon(pair []*yaml.Node, path string) []*yaml.Node {
 		return pair
 	}
 	// What YAML took for a key is not shown: it may be the tail of a secret.
-	r.fail(key.Line, path, "an entry has no value; write KEY: VALUE with a space after the colon, and quote a value that holds a comma")
+	r.fail(key.Line, path, "an entry has no value; write KEY: VALUE with a space after the colon, and quote a value that holds a comma or {{…}}")
 	return pair
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"strings"
 	"testing"
 
 	"go.yaml.in/yaml/v3"
@@ -21,6 +22,9 @@ func TestFormsThatTheLibraryAloneMisreads(t *testing.T) {
 		"a:\n  b: ,c\n  d: ]e\n  f: }$g":  m{"b": ",c", "d": "]e", "f": "}$g"},
 		"a: {\n  b: ,\n  c: }":            m{"b": nil, "c": nil},
 		"a: |\n  \tb\n  c":                "\tb\nc",
+		"a: |\n  -\tb\n  \t# c":           "-\tb\n\t# c",
+		"x-b: &sms:eu+1 b\na: *sms:eu+1":  "b",
+		"\t{\"a\": \"b\"}":                "b",
 		"? a\n: !!str b":                  "b",
 		"x-b: &sms.é b\na: *sms.é":        "b",
 		"# \x1b\u0085c\na: b\u2028c":      "b\u2028c",
@@ -36,6 +40,21 @@ func TestFormsThatTheLibraryAloneMisreads(t *testing.T) {
 			t.Errorf("%q: %v", text, err)
 		}
 		equal(t, text, got, m{"a": want})
+	}
+}
+
+func TestSyntaxErrorsNameTheLineThatWasMistyped(t *testing.T) {
+	for text, want := range map[string][2]string{
+		"a:\n  url https://x\n\n  # c\n  rate: 5/s": {"f:2:", "space after a key's colon"},
+		"a:\n  b:[c]\n  d: e":                       {"f:2:", "space after a key's colon"},
+		"a:\n  b\n    c: d":                         {"f:2:", "space after a key's colon"},
+		"a:\n  b: c\n  d: e: f":                     {"f:3:", "quote a value"},
+		"a: b\nc: \"POST\n":                         {"f:2:", "close the quote"},
+		"a: b\nc: {{ .Values.rate }}":               {"f:2:", "{{…}}"},
+	} {
+		if _, err := ReadYAML("f", text); err == nil || !strings.HasPrefix(err.Error(), want[0]) || !strings.Contains(err.Error(), want[1]) {
+			t.Errorf("%q gave %v, want %q", text, err, want)
+		}
 	}
 }
 

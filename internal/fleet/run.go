@@ -170,7 +170,7 @@ func (r *run) issue(ctx context.Context, commands map[int32]*query.Command) (ski
 			}
 		}
 		if len(awaited) > 0 && pause == longestPoll {
-			r.waitFor(fmt.Sprintf("waiting for shards %v, which apply the command when they are served", slices.Sorted(maps.Keys(awaited))))
+			r.waitFor(fmt.Sprintf("waiting for shards %v, which apply the command when they are served; duebell status says why they are not", slices.Sorted(maps.Keys(awaited))))
 		}
 	}
 	r.waitFor("")

@@ -28,6 +28,9 @@ func (f *Fleet) Status(ctx context.Context) query.Status {
 	}
 	for _, shard := range all.shards {
 		s.Shards = append(s.Shards, shard.Shard)
+		if shard.Phase == query.SetAside {
+			s.Drain = nil // its work is not moving
+		}
 		for _, pause := range shard.Pauses {
 			if !slices.ContainsFunc(s.Pauses, func(p query.Pause) bool { return p.Scope == pause.Scope }) {
 				s.Pauses = append(s.Pauses, pause)

@@ -84,6 +84,8 @@ func (r reading) next(record *delivery.Record, reason string) (string, contract.
 		return "Nothing, unless it is replayed.", 0
 	case state == delivery.Review:
 		return "Nothing, until a person finds out whether the call took effect and resolves it.", 0
+	case r.shard.Phase == query.SetAside:
+		return "Nothing, while its shard is set aside; duebell status says why.", 0
 	case state == delivery.Leased:
 		return "A call may be under way. Without a result, it becomes unknown.", record.Lease.Expires
 	case r.Config.Destinations.Get(record.Destination) == nil:

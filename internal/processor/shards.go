@@ -8,6 +8,7 @@ import (
 
 	"github.com/duebell/duebell/internal/ledger"
 	"github.com/duebell/duebell/internal/ownership"
+	"github.com/duebell/duebell/internal/statestore"
 )
 
 // owner passes the group's decisions to the ownership machine.
@@ -92,6 +93,8 @@ func (s *site) explainSetAside(number int32, cause error) error {
 	switch {
 	case errors.Is(cause, ledger.ErrNoPayload):
 		wayOut = fmt.Sprintf("check that nothing deletes from %s, then cancel the reminder with duebell cancel, and the shard goes on", s.Config().Topics.Changelog())
+	case errors.Is(cause, statestore.ErrUnknownKey):
+		wayOut = fmt.Sprintf("if no newer release has run, produce a tombstone for that key to %s partition %d, or restart with --skip-unreadable", s.Config().Topics.Changelog(), number)
 	case s.skip != nil:
 		wayOut = "the shard cannot go on without it, so see duebell restore --help"
 	}

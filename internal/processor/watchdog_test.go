@@ -51,7 +51,10 @@ func TestWatchdogDoesNotWaitForTheLog(t *testing.T) {
 	p.watchdog.watch("the loop")
 	go p.watchForStalls(t.Context())
 	select {
-	case <-p.fatal:
+	case err := <-p.fatal:
+		if !strings.Contains(err.Error(), "the loop") {
+			t.Error(err)
+		}
 	case <-time.After(stack.Patience):
 		t.Fatal("it never gave up")
 	}

@@ -187,6 +187,9 @@ func TestReplyCountsAlthoughTheWriteFailed(t *testing.T) {
 			})
 			// The timeout includes making the body, which is slow under the race detector.
 			c, timeout := newClient(t), time.Minute
+			if test.stalls && testing.Short() {
+				t.Skip("it waits for the timeout")
+			}
 			if test.stalls {
 				timeout = 12 * brief
 			}

@@ -28,6 +28,9 @@ const (
 	KindLevel  = 'f'
 )
 
+// ErrUnknownKey is a wire.ErrNewer, though another producer is as likely to be the cause.
+var ErrUnknownKey = fmt.Errorf("not Duebell's, or %w", wire.ErrNewer)
+
 // Change is one changelog record.
 type Change struct {
 	Key, Value []byte
@@ -108,5 +111,5 @@ func (r *Reader) decode(c *Change) (err error) {
 		_, err := decodeLevel(c.Value)
 		return err
 	}
-	return fmt.Errorf("not Duebell's, or %w", wire.ErrNewer)
+	return ErrUnknownKey
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -79,7 +80,7 @@ func TestATombstoneMendsAForeignChangelogRow(t *testing.T) {
 	s.CreateTopics()
 	s.Produce(stack.To(1, &kgo.Record{Topic: s.Names.Changelog(), Key: []byte("zebra"), Value: []byte("x")}))
 	p := s.Start("processor", "a")
-	waiting := expectShardAside(s, p, `changelog key "zebra"`)
+	waiting := expectShardAside(s, p, `changelog key "zebra"`, "tombstone")
 	s.Produce(stack.To(1, &kgo.Record{Topic: s.Names.Changelog(), Key: []byte("zebra")}))
 	s.Expect(waiting, 1, delivered)
 	p.Ready()
@@ -97,6 +98,11 @@ func TestAReminderWithoutItsPayloadSetsItsShardAsideUntilItIsCancelled(t *testin
 
 	p = s.Start("processor", "a")
 	waiting := expectShardAside(s, p, id, "duebell cancel")
+	operatorOf(s, p).sees(exitOK, "show "+waiting, "its shard is set aside")
+	if status := answerTo[query.Status](operatorOf(s, p), exitUnhealthy, "status"); status.Drain != nil {
+		t.Errorf("the time to drain is %v s", *status.Drain)
+	}
+	operatorOf(s, p).does(exitFailed, "backup "+filepath.Join(s.Dir, "ledger.gz")+" --config "+s.WriteConfig("a"), id, "cancel")
 	if _, text := p.Get("/readyz"); strings.Contains(text, id) {
 		t.Errorf("/readyz, which needs no token, names the reminder: %s", text)
 	}

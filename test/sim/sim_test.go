@@ -17,6 +17,9 @@ var (
 )
 
 func TestPromisesHold(t *testing.T) {
+	if testing.Short() {
+		*seeds = 10
+	}
 	var calls, faults int
 	endings := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
@@ -38,6 +41,9 @@ func TestPromisesHold(t *testing.T) {
 }
 
 func TestASeedAlwaysPlaysOutTheSame(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it plays many seeds")
+	}
 	history := func(seed uint64) (lines []string) {
 		w := newWorld(t, seed, intact)
 		w.run()
@@ -54,6 +60,9 @@ func TestASeedAlwaysPlaysOutTheSame(t *testing.T) {
 }
 
 func TestEachSabotageIsCaughtByItsCheck(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it plays many seeds")
+	}
 	for missing, check := range map[sabotage]string{
 		noFence:        trueLedger,
 		noLeaseCommit:  leaseFirst,
