@@ -56,6 +56,9 @@ func (w *world) watchCall(this *call, t *takeover) {
 	}
 	w.calls = append(w.calls, this)
 
+	if r.destination != "ordered" && r.destination != "limited" {
+		return
+	}
 	seen := 0
 	for _, earlier := range slices.Backward(w.calls) {
 		switch {

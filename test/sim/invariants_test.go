@@ -11,8 +11,11 @@ import (
 // engine has exactly the shards that are open, and drains exactly those that are leaving.
 const oneRole = "one role"
 
-// checkInvariants follows every step of a node's loop.
+// checkInvariants follows every step of a node's loop, or some in a world of thousands of reminders.
 func (n *node) checkInvariants() {
+	if n.lasting != nil && n.steps%16 != 0 {
+		return
+	}
 	for shard := range int32(shards) {
 		role, open := n.machine.Role(shard), n.engine.Shard(shard)
 		if role.IsOpen() != (open != nil) || open != nil && role.IsLeaving() != (open.Phase() == query.Draining) {

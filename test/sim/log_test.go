@@ -84,21 +84,23 @@ func (l *log) finish(txn *transaction, commit bool) {
 		l.offsets[shard] = offset
 	}
 	for _, r := range txn.records {
-		switch r.Topic {
-		case l.cfg.Topics.Retry(time.Second):
-			l.route(r.Value)
-		case l.cfg.Topics.Changelog():
+		if r.Topic == l.cfg.Topics.Changelog() {
 			l.watchLedger(r)
+		}
+		for _, tier := range l.cfg.Tiers {
+			if r.Topic == l.cfg.Topics.Retry(tier) {
+				l.route(r.Value, tier)
+			}
 		}
 	}
 }
 
 // route is a router that sometimes loses a ticket and sometimes repeats one.
-func (l *log) route(value []byte) {
+func (l *log) route(value []byte, tier time.Duration) {
 	ticket, err := contract.DecodeTicket(value)
 	l.must(err)
 	for range []int{0, 1, 1, 1, 1, 2}[l.rand.IntN(6)] {
-		l.after(time.Second+l.upTo(time.Second), func() {
+		l.after(tier+l.upTo(time.Second), func() {
 			l.append(stream.RecordOf(l.cfg.Topics.Inbox(), ticket.Shard, contract.InboxMessage(contract.InboxTicket, value)), nil)
 		})
 	}

@@ -164,8 +164,12 @@ func (n *node) poll() {
 func (n *node) intake(shard int32, topic string, offset *int64) {
 	records, next := n.log.read(place{topic, shard}, *offset)
 	*offset = next
-	if len(records) > 4 {
-		records, *offset = records[:4], records[4].Offset
+	chunk := 4
+	if n.lasting != nil {
+		chunk = 32
+	}
+	if len(records) > chunk {
+		records, *offset = records[:chunk], records[chunk].Offset
 		n.poll()
 	}
 	var items []intake.Item
@@ -217,7 +221,7 @@ func (n *node) commit() {
 		n.startJobs(n.engine.Committed(batch, n.now))
 	}
 	trip := func(do func()) { n.later(n.upTo(30*time.Millisecond), do) }
-	trip(func() {
+	n.later(n.upTo(30*time.Millisecond)+n.lasting.writeTime(batch.Records), func() {
 		for _, r := range batch.Records {
 			n.log.append(r, txn)
 		}

@@ -22,6 +22,11 @@ type reminder struct {
 	// movedTo is the not_before of a reschedule, which was produced at movedAt.
 	movedTo, movedAt time.Time
 	operated         bool
+	// In a world of lasting faults: when it was produced, the status that it always
+	// gets, if any, and whether an open transaction would cancel it.
+	sentAt  time.Time
+	always  int
+	doubted bool
 
 	calls, effects int
 	record         delivery.Record

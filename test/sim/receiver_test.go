@@ -59,7 +59,7 @@ func (n *node) attempt(job *dispatch.Job, t *takeover) {
 		wait = 0
 	}
 	dial := n.upTo(5 * time.Millisecond)
-	if n.chance(0.02) {
+	if n.lasting == nil && n.chance(0.02) {
 		dial = n.upTo(2500 * time.Millisecond)
 	}
 	n.later(wait+dial, func() {
@@ -77,8 +77,17 @@ func (n *node) attempt(job *dispatch.Job, t *takeover) {
 
 // receive is a receiver that does not drop repeats.
 func (w *world) receive(r *reminder, t *takeover) delivery.Result {
-	result := delivery.Result{Start: w.now, Duration: w.upTo(400 * time.Millisecond)}
-	tookEffect := false
+	reply := w.replyByChance
+	if w.lasting != nil {
+		reply = w.lasting.reply
+	}
+	result, tookEffect := reply(r)
+	w.watchCall(&call{r, w.now, tookEffect}, t)
+	return result
+}
+
+func (w *world) replyByChance(*reminder) (result delivery.Result, tookEffect bool) {
+	result = delivery.Result{Start: w.now, Duration: w.upTo(400 * time.Millisecond)}
 	switch draw := w.rand.IntN(100); {
 	case draw < 12:
 		result.Class, result.Reason = delivery.ClassTemporary, delivery.TemporaryProviderError
@@ -93,8 +102,7 @@ func (w *world) receive(r *reminder, t *takeover) delivery.Result {
 	default:
 		result.Class, result.Reason, tookEffect = delivery.ClassDelivered, delivery.Accepted, true
 	}
-	w.watchCall(&call{r, w.now, tookEffect}, t)
-	return result
+	return result, tookEffect
 }
 
 func (w *world) answer(job *dispatch.Job) delivery.Answer {

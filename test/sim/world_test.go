@@ -84,6 +84,9 @@ type world struct {
 	sabotage sabotage
 	// gentle runs have no crash or freeze, so they may have no expired lease.
 	gentle bool
+	// lasting is nil, unless the world has faults that never end instead of a storm.
+	lasting *lasting
+	steps   int
 
 	start, now time.Time
 	agenda     agenda
@@ -149,6 +152,26 @@ func (w *world) run() []string {
 	for range 3 {
 		w.nodes = append(w.nodes, newNode(w))
 	}
+	plan, audit := w.planStorm, w.audit
+	if w.lasting != nil {
+		plan, audit = w.lasting.plan, w.lasting.audit
+	}
+	for length := plan(); len(w.agenda) > 0 && w.agenda[0].at.Sub(w.start) < length && len(w.breaches) == 0; w.steps++ {
+		next := heap.Pop(&w.agenda).(appointment)
+		w.now = next.at
+		next.do()
+	}
+	if len(w.breaches) == 0 {
+		audit()
+	}
+	for _, n := range w.nodes {
+		n.halt()
+	}
+	return w.breaches
+}
+
+// planStorm returns how long the world must run.
+func (w *world) planStorm() time.Duration {
 	w.nodes[0].boot()
 	w.nodes[1].boot()
 	w.produceEvents()
@@ -161,18 +184,7 @@ func (w *world) run() []string {
 			n.boot()
 		}
 	})
-	for len(w.agenda) > 0 && w.agenda[0].at.Sub(w.start) < storm+calm && len(w.breaches) == 0 {
-		next := heap.Pop(&w.agenda).(appointment)
-		w.now = next.at
-		next.do()
-	}
-	if len(w.breaches) == 0 {
-		w.audit()
-	}
-	for _, n := range w.nodes {
-		n.halt()
-	}
-	return w.breaches
+	return storm + calm
 }
 
 func (w *world) fault() {
