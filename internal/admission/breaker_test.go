@@ -10,13 +10,14 @@ func TestBreakerOpensOnConsecutiveFailuresAndProbes(t *testing.T) {
 	var b Breaker
 	expect := func(when string, until time.Time) {
 		t.Helper()
+		b.NothingToScout()
 		if b.Open() == until.IsZero() || !b.HeldUntil().Equal(until) {
 			t.Fatalf("%s: open is %v until %v, want until %v", when, b.Open(), b.HeldUntil(), until)
 		}
 	}
 	b.Failed(limits, start)
 	b.Failed(limits, start)
-	b.Answered()
+	b.Answered(start)
 	b.Failed(limits, start)
 	b.Failed(limits, start)
 	b.Admit(limits, start)
@@ -28,7 +29,7 @@ func TestBreakerOpensOnConsecutiveFailuresAndProbes(t *testing.T) {
 	expect("after a call that was already out failed", start.Add(5*time.Second))
 	b.Admit(limits, start.Add(6*time.Second))
 	expect("after a probe", start.Add(11*time.Second))
-	b.Answered()
+	b.Answered(start)
 	b.Failed(limits, start)
 	expect("after the probe was answered", time.Time{})
 }
@@ -43,7 +44,55 @@ func TestBreakerThatIsOffOpensOnlyWhenTripped(t *testing.T) {
 		t.Fatal("failures opened it")
 	}
 	b.Trip(limits, start)
+	b.NothingToScout()
 	if !b.Open() || !b.HeldUntil().Equal(start.Add(time.Second)) {
 		t.Errorf("after Trip, open is %v until %v", b.Open(), b.HeldUntil())
+	}
+}
+
+func TestScoutsGoAtOnceAndThenTheProbeWaits(t *testing.T) {
+	limits := Limits{BreakerFailures: 20, BreakerProbe: 5 * time.Second}
+	var b Breaker
+	b.Trip(limits, start)
+	scouts := 0
+	for ; b.HeldUntil().IsZero() && scouts < 100; scouts++ {
+		b.Admit(limits, start.Add(time.Second))
+		b.Failed(limits, start.Add(time.Second))
+	}
+	if scouts != MaxScouts || !b.HeldUntil().Equal(start.Add(6*time.Second)) {
+		t.Errorf("%d scouts went, and the probe waits until %v", scouts, b.HeldUntil())
+	}
+}
+
+func TestA401OpensAtOnceOnlyIfNothingHasSucceeded(t *testing.T) {
+	for _, limits := range []Limits{{BreakerFailures: 20}, {}} {
+		var cold, warm Breaker
+		cold.Refused(limits, start)
+		warm.Answered(start)
+		refusals := 0
+		for ; !warm.Open() && refusals < 100; refusals++ {
+			warm.Refused(limits, start)
+		}
+		if !cold.Open() || refusals != 20 {
+			t.Errorf("%+v: the first opened it: %v; after a success it took %d", limits, cold.Open(), refusals)
+		}
+	}
+}
+
+func TestAnotherProcessorsBreakerOnlyShortensTheFindingOut(t *testing.T) {
+	limits := Limits{BreakerFailures: 20, BreakerProbe: 5 * time.Second}
+	var b, answered Breaker
+	answered.Answered(start.Add(time.Second))
+	if !b.Warn(limits, start) || b.Open() || answered.Warn(limits, start) {
+		t.Fatal("a warning opened a breaker, or was taken after an answer")
+	}
+	b.Failed(limits, start)
+	b.NothingToScout()
+	back := start.Add(time.Second)
+	if !b.Open() || !b.Hasten(limits, back) || !b.HeldUntil().Equal(back) {
+		t.Fatalf("open is %v until %v", b.Open(), b.HeldUntil())
+	}
+	if b.Admit(limits, back.Add(time.Millisecond)); b.Hasten(limits, back) {
+		t.Error("the same news brought a second probe forward")
 	}
 }

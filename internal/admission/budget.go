@@ -1,31 +1,23 @@
 package admission
 
 import (
-	"slices"
 	"sync"
 	"time"
 )
 
-// Meter spends one processor's share of every rate budget. It is safe for
-// concurrent use.
+// Meter spends one processor's part of every rate budget. It is safe for concurrent use.
 //
-// Tokens accrue on a clock that runs at the processor's share of real time. So
-// the shares of a fleet add up to at most the whole rate, a share that was just
-// taken starts empty, and a change of share touches no budget.
+// That part is its share of the shards, less what it has lent and plus what it has
+// borrowed (loans.go). Tokens accrue at that part of the rate, and no more are kept than
+// that part of the burst. So the parts of a fleet add up to at most the whole.
 type Meter struct {
-	mu    sync.Mutex
-	share float64
-	// accrued is the share clock's reading, in seconds, at since.
-	accrued float64
-	since   time.Time
-	// lows are the past shares that were smaller than every later one, oldest
-	// first, so there is at most one for each shard. A budget that was idle through
-	// one must not keep more than it could hold then: others had the rest.
-	lows []pastShare
+	mu     sync.Mutex
+	share  float64
+	byName map[string]*Budget
+	// budgets lists those of byName in the order in which they were made.
+	budgets []*Budget
+	books
 }
-
-// pastShare is a share, and the share clock's reading when it ended.
-type pastShare struct{ share, until float64 }
 
 // Budget is one rate limit. The zero Budget is no limit.
 //
@@ -33,28 +25,49 @@ type pastShare struct{ share, until float64 }
 // out ahead of time, and spent when it is written, which is the guarantee:
 // calls that a slow commit has bunched up still cannot pass the rate.
 type Budget struct {
+	name           string
 	rate           Rate
 	planned, spent float64
-	at             float64
+	at             time.Time
+	account
 }
 
 // Budgets are the limits that one call counts toward.
 type Budgets [3]*Budget
 
-// SetShare sets the fraction of the fleet's shards that this processor serves.
+// Budget returns the one of a name, which is the same on every processor.
+func (m *Meter) Budget(name string) *Budget {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	b := m.byName[name]
+	if b == nil {
+		if m.byName == nil {
+			m.byName = map[string]*Budget{}
+		}
+		b = &Budget{name: name, account: account{used: Pace{Window: usageWindow}}}
+		m.byName[name], m.budgets = b, append(m.budgets, b)
+	}
+	return b
+}
+
+// SetShare sets the fraction of the fleet's shards that this processor serves. What is
+// added to it starts empty, since the last owner may just have spent it.
 func (m *Meter) SetShare(share float64, now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.accrued, m.since = m.clock(now), now
-	m.lows = slices.DeleteFunc(append(m.lows, pastShare{m.share, m.accrued}), func(p pastShare) bool { return p.share >= share })
+	for _, b := range m.budgets {
+		m.refill(b, now)
+		b.clip(b.part(share))
+	}
 	m.share = share
 }
 
-// Share returns the fraction set last.
-func (m *Meter) Share() float64 {
+// Allowed returns the calls a second that this processor has of a budget at present.
+func (m *Meter) Allowed(b *Budget, now time.Time) float64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.share
+	m.refill(b, now)
+	return b.rate.PerSecond * b.part(m.share)
 }
 
 // SetRate changes a budget's limit and keeps its tokens.
@@ -64,68 +77,96 @@ func (m *Meter) SetRate(b *Budget, rate Rate) {
 	b.rate = rate
 }
 
-func (m *Meter) clock(now time.Time) float64 {
-	if m.share == 0 {
-		return m.accrued
-	}
-	return m.accrued + m.share*now.Sub(m.since).Seconds()
-}
+func (b *Budget) part(share float64) float64 { return min(max(share+b.net, 0), 1) }
 
-// capacity is how many tokens a share may hold: its part of the burst, but at
+// capacity is how many tokens a part may hold: its part of the burst, but at
 // least one, and a little more to absorb timer jitter. That is within "plus one
 // for each processor".
-func (b *Budget) capacity(share float64) float64 {
-	part := b.rate.Burst * share
-	return max(part+0.5, 1+part/2)
+func (b *Budget) capacity(part float64) float64 {
+	tokens := b.rate.Burst * part
+	return max(tokens+0.5, 1+tokens/2)
 }
 
-// refill brings the limited budgets up to now and visits them.
-func (m *Meter) refill(bs Budgets, now time.Time, visit func(*Budget)) {
-	clock := m.clock(now)
+func (b *Budget) clip(part float64) {
+	full := b.capacity(part)
+	b.planned, b.spent = min(b.planned, full), min(b.spent, full)
+}
+
+func (b *Budget) add(tokens, part float64) {
+	b.planned, b.spent = b.planned+tokens, b.spent+tokens
+	b.clip(part)
+}
+
+// refill brings a budget up to now, through the ends of its loans.
+func (m *Meter) refill(b *Budget, now time.Time) {
+	accrue := func(until time.Time) {
+		var gained float64
+		part := b.part(m.share)
+		if until.After(b.at) {
+			gained, b.at = until.Sub(b.at).Seconds()*b.rate.PerSecond*part, until
+		}
+		b.add(gained, part)
+	}
+	for !b.changesAt.IsZero() && !b.changesAt.After(now) {
+		accrue(b.changesAt)
+		b.dropLoans(func(l loan) bool { return !l.until.After(b.changesAt) })
+		b.clip(b.part(m.share))
+	}
+	accrue(now)
+}
+
+// each visits the budgets that are limited, as they are now.
+func (m *Meter) each(bs []*Budget, now time.Time, visit func(*Budget)) {
 	for _, b := range bs {
-		if b.rate.PerSecond == 0 {
-			continue
+		if b.rate.PerSecond > 0 {
+			m.refill(b, now)
+			visit(b)
 		}
-		full := b.capacity(m.share)
-		for _, low := range slices.Backward(m.lows) {
-			if low.until < b.at {
-				break
-			}
-			full = min(full, b.capacity(low.share)+max(clock-low.until, 0)*b.rate.PerSecond)
-		}
-		gained := max(clock-b.at, 0) * b.rate.PerSecond
-		b.planned, b.spent, b.at = min(b.planned+gained, full), min(b.spent+gained, full), max(clock, b.at)
-		visit(b)
 	}
 }
 
-// noShare is the wait for a token while the processor serves no shard.
+// noShare is the wait for a token while the processor has no part of a budget.
 const noShare = time.Hour
 
 // waitForToken is how long a count takes to reach one token.
 func (m *Meter) waitForToken(b *Budget, tokens float64) time.Duration {
+	part := b.part(m.share)
 	switch {
 	case tokens >= 1:
 		return 0
-	case m.share == 0:
+	case part == 0:
 		return noShare
 	}
-	return time.Duration(min((1-tokens)/(b.rate.PerSecond*m.share), noShare.Seconds())*float64(time.Second)) + time.Microsecond
+	return time.Duration(min((1-tokens)/(b.rate.PerSecond*part), noShare.Seconds())*float64(time.Second)) + time.Microsecond
 }
 
-// Next returns how long until a call could be planned for.
-func (m *Meter) Next(bs Budgets, now time.Time) (wait time.Duration) {
+// Await is for a call that waits to be planned, at most lead ahead of its token. It returns
+// zero if it could be now. Otherwise the budget counts as short, and it returns when to ask again.
+func (m *Meter) Await(b *Budget, lead time.Duration, now time.Time) (again time.Time) {
+	if b.rate.PerSecond == 0 {
+		return again // only the caller's goroutine changes that
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.refill(bs, now, func(b *Budget) { wait = max(wait, m.waitForToken(b, b.planned)) })
-	return wait
+	m.refill(b, now)
+	early := m.waitForToken(b, b.planned) - lead
+	if early <= 0 {
+		b.endShortage(now.Add(lead))
+		return again
+	}
+	again = now.Add(early)
+	if !b.changesAt.IsZero() && b.changesAt.Before(again) {
+		again = b.changesAt
+	}
+	b.runShort(now, again.Add(lead))
+	return again
 }
 
 // Plan reserves a token from each budget and returns how long until all exist.
 func (m *Meter) Plan(bs Budgets, now time.Time) (wait time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.refill(bs, now, func(b *Budget) {
+	m.each(bs[:], now, func(b *Budget) {
 		wait = max(wait, m.waitForToken(b, b.planned))
 		b.planned--
 	})
@@ -136,7 +177,7 @@ func (m *Meter) Plan(bs Budgets, now time.Time) (wait time.Duration) {
 func (m *Meter) Refund(bs Budgets, now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.refill(bs, now, func(b *Budget) { b.planned = min(b.planned+1, b.spent) })
+	m.each(bs[:], now, func(b *Budget) { b.planned = min(b.planned+1, b.spent) })
 }
 
 // Spend takes a token from each budget and returns zero, or takes none and
@@ -145,12 +186,48 @@ func (m *Meter) Refund(bs Budgets, now time.Time) {
 func (m *Meter) Spend(bs Budgets, now time.Time) (wait time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.refill(bs, now, func(b *Budget) {
+	m.each(bs[:], now, func(b *Budget) {
 		wait = max(wait, m.waitForToken(b, b.spent))
 		b.planned -= max(1-b.spent, 0)
 	})
 	if wait == 0 {
-		m.refill(bs, now, func(b *Budget) { b.spent-- })
+		m.each(bs[:], now, func(b *Budget) {
+			b.spent--
+			b.used.Tick(now)
+		})
 	}
 	return wait
+}
+
+// Reserves say, by name, how full a shard's part of each budget is, from 0 to 1. One that
+// is left out is full.
+type Reserves map[string]float64
+
+// Withdraw takes out the tokens that belong to a part of the share, before that is given up.
+func (m *Meter) Withdraw(part float64, now time.Time) Reserves {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	reserves := Reserves{}
+	m.each(m.budgets, now, func(b *Budget) {
+		full := min(max(min(b.planned, b.spent), 0)/(b.rate.Burst*m.share), 1)
+		b.add(-full*b.rate.Burst*part, 1)
+		if full < 1 {
+			reserves[b.name] = full
+		}
+	})
+	return reserves
+}
+
+// Deposit adds the tokens that come with a part which has just been added to the share.
+func (m *Meter) Deposit(part float64, reserves Reserves, now time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.each(m.budgets, now, func(b *Budget) {
+		full, listed := reserves[b.name]
+		if !listed {
+			// Twelve twelfths must come to a whole token, although each is rounded.
+			full = 1 + 1e-9
+		}
+		b.add(full*b.rate.Burst*part, b.part(m.share))
+	})
 }

@@ -1,5 +1,5 @@
-// Package admission decides when a call may start: rate budgets, slots, holds
-// and the breaker. It has no clock of its own.
+// Package admission decides when a call may start: rate budgets and their loans,
+// slots and how they are earned, holds and the breaker. It has no clock of its own.
 package admission
 
 import "time"

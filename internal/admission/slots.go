@@ -20,6 +20,9 @@ type Claim struct {
 	// Regional says that the destination's slots are shared among regions, by the
 	// same rule.
 	Regional bool
+	// Doubtful is how many slots that are in use count toward those left for others. Calls
+	// that hang then cost a busy destination little.
+	Doubtful int
 }
 
 // Allows reports whether a lane may take one of the free slots, given how many
@@ -27,7 +30,8 @@ type Claim struct {
 func (c Claim) Allows(held, byLane, free int) bool {
 	room := free
 	if !c.Sole {
-		room = (slotFactor*free - held + slotFactor) / (slotFactor + 1)
+		fair := func(free int) int { return (slotFactor*free - held + slotFactor) / (slotFactor + 1) }
+		room = max(fair(free), min(fair(free+c.Doubtful), free-1-c.Doubtful/8))
 	}
 	if c.Limit > 0 {
 		room = min(room, c.Limit-held)
@@ -38,35 +42,43 @@ func (c Claim) Allows(held, byLane, free int) bool {
 // Slots queues work for a processor's call slots. Lanes are served in rotation, and
 // work in one lane keeps its order. It is not safe for concurrent use.
 type Slots[T any] struct {
-	free   int
-	held   map[string]int
-	byLane map[Lane]int
-	lanes  []*slotLane[T]
+	free  int
+	held  map[string]*int
+	lanes map[Lane]*slotLane[T]
+	// waiting is the lanes that have items, next first.
+	waiting []*slotLane[T]
 }
 
 // Lane names a queue: a destination and one of its regions.
 type Lane struct{ Destination, Region string }
 
 type slotLane[T any] struct {
-	Lane
 	claim Claim
 	items []T
+	// held is by its whole destination.
+	held   *int
+	byLane int
 }
 
 // NewSlots returns total free slots.
 func NewSlots[T any](total int) *Slots[T] {
-	return &Slots[T]{free: total, held: map[string]int{}, byLane: map[Lane]int{}}
+	return &Slots[T]{free: total, held: map[string]*int{}, lanes: map[Lane]*slotLane[T]{}}
 }
 
 // Add queues an item.
 func (s *Slots[T]) Add(lane Lane, claim Claim, item T) {
-	for _, l := range s.lanes {
-		if l.Lane == lane {
-			l.claim, l.items = claim, append(l.items, item)
-			return
+	l := s.lanes[lane]
+	if l == nil {
+		if s.held[lane.Destination] == nil {
+			s.held[lane.Destination] = new(int)
 		}
+		l = &slotLane[T]{held: s.held[lane.Destination]}
+		s.lanes[lane] = l
 	}
-	s.lanes = append(s.lanes, &slotLane[T]{lane, claim, []T{item}})
+	if len(l.items) == 0 {
+		s.waiting = append(s.waiting, l)
+	}
+	l.claim, l.items = claim, append(l.items, item)
 }
 
 // Take gives a slot to the next item that may have one. The caller must Release it.
@@ -74,18 +86,19 @@ func (s *Slots[T]) Take() (item T, ok bool) {
 	if s.free == 0 {
 		return item, false
 	}
-	for i, l := range s.lanes {
-		if !l.claim.Allows(s.held[l.Destination], s.byLane[l.Lane], s.free) {
+	for i, l := range s.waiting {
+		if !l.claim.Allows(*l.held, l.byLane, s.free) {
 			continue
 		}
 		s.free--
-		s.held[l.Destination]++
-		s.byLane[l.Lane]++
+		*l.held++
+		l.byLane++
 		item, l.items[0] = l.items[0], item
 		l.items = l.items[1:]
-		s.lanes = slices.Delete(s.lanes, i, i+1)
+		copy(s.waiting[1:], s.waiting[:i])
+		s.waiting = s.waiting[1:]
 		if len(l.items) > 0 {
-			s.lanes = append(s.lanes, l)
+			s.waiting = append(s.waiting, l)
 		}
 		return item, true
 	}
@@ -94,14 +107,15 @@ func (s *Slots[T]) Take() (item T, ok bool) {
 
 // Release frees a slot that Take gave.
 func (s *Slots[T]) Release(lane Lane) {
+	l := s.lanes[lane]
 	s.free++
-	s.held[lane.Destination]--
-	s.byLane[lane]--
+	*l.held--
+	l.byLane--
 }
 
 // Withdraw removes and returns the queued items that match.
 func (s *Slots[T]) Withdraw(match func(T) bool) (withdrawn []T) {
-	s.lanes = slices.DeleteFunc(s.lanes, func(l *slotLane[T]) bool {
+	s.waiting = slices.DeleteFunc(s.waiting, func(l *slotLane[T]) bool {
 		l.items = slices.DeleteFunc(l.items, func(item T) bool {
 			if !match(item) {
 				return false
@@ -115,4 +129,4 @@ func (s *Slots[T]) Withdraw(match func(T) bool) (withdrawn []T) {
 }
 
 // Waiting reports whether anything is queued.
-func (s *Slots[T]) Waiting() bool { return len(s.lanes) > 0 }
+func (s *Slots[T]) Waiting() bool { return len(s.waiting) > 0 }

@@ -46,20 +46,24 @@ func TestHangingDestinationsLeaveASlotForAnIdleOne(t *testing.T) {
 }
 
 func TestBusyDestinationsSettleOnEqualParts(t *testing.T) {
-	s := NewSlots[string](256)
-	flood(s, "first", Claim{}, 5000)
-	calls := takeAll(s)
-	flood(s, "second", Claim{}, 5000)
-	for i := range 5000 {
-		s.Add(Lane{"regional", strconv.Itoa(i % 10)}, Claim{}, "regional")
+	s := NewSlots[Lane](256)
+	add := func(destination string, regions int) {
+		for i := range 5000 {
+			lane := Lane{destination, strconv.Itoa(i % regions)}
+			s.Add(lane, Claim{}, lane)
+		}
 	}
+	add("first", 1)
+	calls := takeAll(s)
+	add("second", 1)
+	add("regional", 10)
 	for range 3000 {
-		s.Release(Lane{Destination: calls[0]})
+		s.Release(calls[0])
 		calls = append(calls[1:], takeAll(s)...)
 	}
 	held := map[string]int{}
-	for _, destination := range calls {
-		held[destination]++
+	for _, lane := range calls {
+		held[lane.Destination]++
 	}
 	for _, destination := range []string{"first", "second", "regional"} {
 		if held[destination] < 75 || held[destination] > 90 {

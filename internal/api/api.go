@@ -17,6 +17,7 @@ import (
 	strictjson "github.com/go-json-experiment/json"
 
 	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/dispatch"
 	"github.com/duebell/duebell/internal/fleet"
 	"github.com/duebell/duebell/internal/query"
 )
@@ -26,6 +27,7 @@ const (
 	maxQueryBytes    = 16 << 10
 	maxRequestBytes  = 64 << 10
 	maxQuestionBytes = 1 << 20
+	maxShareBytes    = 16 << 20
 )
 
 // document is an answer that is sent as it is, as YAML.
@@ -61,6 +63,7 @@ func (s server) routes() []route {
 		{"GET /v1/actions", Reader, http.StatusOK, s.actions},
 		{"GET /v1/openapi.yaml", Reader, http.StatusOK, func(*http.Request) (any, error) { return openAPI, nil }},
 		{"POST " + fleet.PeerRoute, Operator, http.StatusOK, withBody(maxQuestionBytes, f.Answer)},
+		{"POST " + fleet.ShareRoute, Operator, http.StatusOK, s.share},
 	}
 }
 
@@ -180,6 +183,19 @@ func withBody[In, Out any](limit int, call func(context.Context, In) (Out, error
 		}
 		return call(r.Context(), in)
 	}
+}
+
+// share ignores what it does not know, so that a newer processor can say more.
+func (s server) share(r *http.Request) (any, error) {
+	body, err := readBody(r, maxShareBytes)
+	if err != nil {
+		return nil, err
+	}
+	var q dispatch.Question
+	if err := json.Unmarshal(body, &q); err != nil {
+		return nil, query.Invalid("body: " + err.Error())
+	}
+	return s.fleet.Share(r.Context(), q)
 }
 
 func parameters(r *http.Request) (_ url.Values, limit int, _ error) {

@@ -16,7 +16,6 @@ import (
 
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/delivery"
-	"github.com/duebell/duebell/internal/fleet"
 	"github.com/duebell/duebell/internal/query"
 )
 
@@ -53,7 +52,7 @@ func TestDescribedOperationsAreTheRoutes(t *testing.T) {
 		}
 	}
 	for _, r := range (server{}).routes() {
-		if !strings.HasSuffix(r.pattern, fleet.PeerRoute) {
+		if !strings.Contains(r.pattern, " /internal/") {
 			served = append(served, fmt.Sprintf("%s %d operate=%v", strings.ReplaceAll(r.pattern, "...", ""), r.status, r.need == Operator))
 		}
 	}

@@ -150,7 +150,7 @@ func (r *restore) writeRows(number int32) error {
 func (p *Plan) eachRow(s *Shard, put func(key, value []byte) error, seen func(r *delivery.Record, review delivery.Effects, body []byte) error) error {
 	err := s.rows.AllNotes(func(key, value []byte) error {
 		switch key[0] {
-		case statestore.KindPin, statestore.KindPosition, statestore.KindLevel, statestore.KindUnsure:
+		case statestore.KindPin, statestore.KindPosition, statestore.KindLevel, statestore.KindUnsure, statestore.KindReserves:
 			return nil
 		}
 		return put(key, value)

@@ -42,6 +42,7 @@ type Config struct {
 	Tokens    Tokens
 
 	Concurrency   int
+	StartWindow   time.Duration
 	Retention     time.Duration
 	MaxEventBytes int
 	Tiers         delay.Tiers

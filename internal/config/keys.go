@@ -31,6 +31,7 @@ var (
 		{"tokens", ""},
 		{"router_listen", "127.0.0.1:8081"},
 		{"concurrency", "256"},
+		{"start_window", "2s"},
 		{"rate", ""},
 		{"burst", ""},
 		{"retention", "30d"},

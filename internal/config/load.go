@@ -13,6 +13,7 @@ import (
 	"github.com/duebell/duebell/internal/charset"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delay"
+	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/setting"
 )
 
@@ -87,6 +88,7 @@ func readConfig(top section) *Config {
 	c.readListeners(top)
 	c.StateDir = top.l.abs(top.get("state_dir").filled())
 	c.Concurrency = setting.Int(top.get("concurrency"), 1, setting.MaxConcurrency)
+	c.StartWindow = readStartWindow(top.get("start_window"), c.SessionTimeout)
 	c.Retention = setting.Duration(top.get("retention"), time.Millisecond)
 	c.MaxEventBytes = readEventBytes(top.get("max_event_bytes"))
 	c.Rate = readRate(top)
@@ -167,6 +169,15 @@ func readUNS(s section) string {
 		v.Refuse("is not a contract; %s", fix)
 	}
 	return name
+}
+
+// readStartWindow keeps a processor that wakes within its window from having been evicted.
+func readStartWindow(v value, sessionTimeout time.Duration) time.Duration {
+	window := setting.Duration(v, delivery.StartWindow)
+	if window > max(delivery.StartWindow, sessionTimeout/2) {
+		v.Refuse("is more than half of kafka.session_timeout; raise that to %v or more", 2*window)
+	}
+	return window
 }
 
 func readTiers(v value) delay.Tiers {

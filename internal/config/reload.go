@@ -57,6 +57,7 @@ func (c *Config) needsRestart(next *Config) (keys []string) {
 		{"tokens", c.Tokens == next.Tokens},
 		{"router_listen", c.RouterListen == next.RouterListen},
 		{"concurrency", c.Concurrency == next.Concurrency},
+		{"start_window", c.StartWindow == next.StartWindow},
 		{"retention", c.Retention == next.Retention},
 		{"on_duplicate", c.Policy.AnswerRepeats == next.Policy.AnswerRepeats},
 		{"max_event_bytes", c.MaxEventBytes == next.MaxEventBytes},

@@ -8,9 +8,9 @@ import (
 	"github.com/duebell/duebell/internal/contract"
 )
 
-// StartWindow is how soon a call must start, counted from before its lease's
-// commit. A lease lasts this long plus the call's timeout, so a new owner that
-// waits as long knows that the old owner's call is over.
+// StartWindow is the default and the least for how soon a call must start, counted from
+// before its lease's commit took effect. A lease lasts this long plus the call's timeout,
+// so a new owner that waits as long knows that the old owner's call is over.
 const StartWindow = 2 * time.Second
 
 // leastThrottleWait stops a Retry-After of almost nothing from causing a storm
@@ -95,6 +95,8 @@ func (in Prechecked) apply(s *step) {
 type TakeLease struct {
 	Token uint64
 	Owner string
+	// Window is the start window, if that is longer than StartWindow.
+	Window time.Duration
 	// HeldBy is what last kept the reminder's lane waiting, if anything.
 	HeldBy Reason
 }
@@ -108,7 +110,7 @@ func (in TakeLease) apply(s *step) {
 		return
 	}
 	s.Lease = Lease{
-		Token: in.Token, Owner: in.Owner, Start: s.now, Expires: s.now.Add(StartWindow + s.policy.Timeout),
+		Token: in.Token, Owner: in.Owner, Start: s.now, Expires: s.now.Add(max(in.Window, StartWindow) + s.policy.Timeout),
 		Held: max(s.now.Sub(s.DueAt()), 0), HeldBy: cmp.Or(in.HeldBy, s.Lease.HeldBy),
 	}
 	s.Asks = 0

@@ -12,20 +12,20 @@ import (
 const (
 	// SlotsAddUp: every job is counted once, from its grant until it is Done.
 	SlotsAddUp = "slots add up"
-	// NoOversleeping: whatever lets a receiver's work start must rouse it. Only the lead
-	// may grow unnoticed.
+	// NoOversleeping: whatever lets a lane's work start must rouse its receiver, or open the
+	// line that it is in. Only the lead may grow unnoticed.
 	NoOversleeping = "no oversleeping"
 )
 
 // Check returns the first invariant that does not hold, by name and then in detail.
-// jobs is the number that are out.
+// jobs is the number that are out. Call it after Dispatch.
 func (s *Scheduler) Check(jobs int, now time.Time) error {
 	slots := s.slots
-	for _, r := range s.receivers {
-		asleep := !r.active || r.idleUntil.Sub(now) > 2*maxLead
+	for _, r := range s.all {
+		asleep := !r.roused && (r.alarm.IsZero() || r.alarm.Sub(now) > s.maxLead())
 		for _, l := range r.lanes {
 			jobs, slots = jobs-l.outstanding, slots-l.slots
-			if asleep && s.couldStart(l, now) {
+			if asleep && l.line == nil && s.couldStart(l, now) {
 				return fmt.Errorf("%s: %s has work that could start", NoOversleeping, r.name)
 			}
 		}
@@ -40,5 +40,9 @@ func (s *Scheduler) couldStart(l *lane, now time.Time) bool {
 	calls, _ := l.calls.first()
 	lookups, lookup := l.lookups.first()
 	lookupDue := lookups != nil && lookup.Time <= contract.At(now)
-	return (calls != nil || lookupDue) && s.holdOn(l, !lookupDue, new(revisit), now) == delivery.NoReason
+	if calls == nil && !lookupDue {
+		return false
+	}
+	reason, _ := s.holdOn(l, !lookupDue, new(revisit), now)
+	return reason == delivery.NoReason
 }

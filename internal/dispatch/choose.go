@@ -2,10 +2,9 @@ package dispatch
 
 import (
 	"cmp"
-	"container/heap"
-	"slices"
 	"time"
 
+	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/delivery"
@@ -15,104 +14,160 @@ import (
 // passes each job to begin. What is held stays in its queue untouched. Dispatch
 // returns when to call it again if nothing else happens first; zero is never.
 func (s *Scheduler) Dispatch(now time.Time, room Room, begin func(*Job, time.Time)) (wake time.Time) {
-	var waiting candidates
-	s.active = slices.DeleteFunc(s.active, func(r *receiver) bool {
-		idle := now.Before(r.idleUntil)
-		if r.outstanding > 0 || !idle {
-			s.planAhead(r, now)
-		}
-		if idle {
-			wake = delay.Earliest(wake, r.idleUntil)
-			return false
-		}
-		r.active = r.hasWork()
-		if r.active {
-			waiting = append(waiting, candidate{receiver: r})
-		}
-		return !r.active
-	})
-	// A candidate's urgency only falls, so the top one is right once it has been
-	// renewed and is still on top.
-	for len(waiting) > 0 && !room.Full() {
-		best, again := s.bestOf(waiting[0].receiver, room, now)
-		if best.source == nil {
-			wake = delay.Earliest(wake, again)
-			heap.Pop(&waiting)
-			continue
-		}
-		waiting[0] = best
-		heap.Fix(&waiting, 0)
-		if waiting[0].receiver != best.receiver {
-			continue
-		}
-		if work, ok := best.source.Take(now); ok {
-			begin(s.grant(best, work, now), now)
-		}
+	s.room = room
+	s.planSpare(now)
+	for r := s.alarms.pop(now); r != nil; r = s.alarms.pop(now) {
+		s.rouse(r)
 	}
-	return wake
+	wake = s.serve(now, begin)
+	s.pools.SetJammed(s.byPool[admission.Trust].Len() > 0, now)
+	wake = delay.Earliest(wake, s.giveChances(now, begin))
+	return delay.Earliest(wake, s.alarms.next())
 }
 
-// bestOf returns what a receiver would start now. If that has no source, it says
-// when to look again.
-func (s *Scheduler) bestOf(r *receiver, room Room, now time.Time) (best candidate, _ time.Time) {
-	// Tokens that lanes share go to the nearest deadline. Without such a budget
-	// only slots are scarce, and those are shared evenly.
-	sharesTokens := r.limits.Rate.PerSecond > 0 || s.limits.Rate.PerSecond > 0
-	var again revisit
-	for _, l := range r.lanes {
-		c := s.candidateOf(l, room, &again, now)
-		if c.source == nil {
+// serve looks at the receivers that have been roused, and then starts all that it can.
+func (s *Scheduler) serve(now time.Time, begin func(*Job, time.Time)) (wake time.Time) {
+	roused := s.roused
+	s.roused = s.wereRoused[:0]
+	for _, r := range roused {
+		r.roused = false
+		s.look(r, now)
+	}
+	s.wereRoused = roused
+	// A lane's urgency only falls while it is in a line, so the first is right once it has
+	// been looked at again and is still first.
+	var best candidate
+	for !s.room.Full() {
+		l, again := s.first(now)
+		if l == nil {
+			return again
+		}
+		if best.lane != nil && best.lane.receiver == l.receiver && l.line == s.ready {
+			if job := s.start(best, now); job != nil {
+				begin(job, now)
+			}
+		}
+		best = s.look(l.receiver, now)
+	}
+	return time.Time{}
+}
+
+// first returns the most urgent lane of the lines that are open, or else when to ask again.
+func (s *Scheduler) first(now time.Time) (first *lane, again time.Time) {
+	for _, line := range s.lines {
+		if line.Len() == 0 || first != nil && first.urgency.compare(line.lanes[0].urgency) <= 0 {
 			continue
 		}
-		fairer := 0
-		if best.source != nil && !sharesTokens && !c.front && !best.front {
-			fairer = cmp.Compare(l.outstanding, best.lane.outstanding)
+		if open, at := line.open(now); open {
+			first = line.lanes[0]
+		} else {
+			again = delay.Earliest(again, at)
 		}
-		if best.source == nil || cmp.Or(fairer, c.compare(best)) < 0 {
+	}
+	return first, again
+}
+
+// candidate is a lane's next work. It has no lane if that cannot start.
+type candidate struct {
+	lane   *lane
+	source Source
+	lookup bool
+}
+
+// look files each of a receiver's lanes by what it waits for, and returns what the receiver would start now.
+func (s *Scheduler) look(r *receiver, now time.Time) (best candidate) {
+	var again revisit
+	waiting := false
+	for _, l := range r.lanes {
+		s.planAhead(l, &again, now)
+		c := s.candidateOf(l, &again, now)
+		waiting = waiting || len(l.calls) > 0
+		if c.lane != nil && (best.lane == nil || s.before(l, best.lane)) {
 			best = c
 		}
 	}
-	if best.source == nil && !again.onAnyChange {
-		r.idleUntil = again.at
+	if !waiting {
+		r.breaker.NothingToScout()
 	}
-	return best, again.at
+	s.alarms.set(r, again.at)
+	if again.onAnyChange {
+		s.rouse(r)
+	}
+	return best
+}
+
+// before orders two lanes of one receiver.
+func (s *Scheduler) before(l, other *lane) bool {
+	r, fairer := l.receiver, 0
+	switch {
+	case r.breaker.Open():
+		// The probe goes where it is likeliest to succeed.
+		fairer = cmp.Or(trueFirst(!l.failing(), !other.failing()), cmp.Compare(l.lastOrder, other.lastOrder))
+	case r.limits.Rate.PerSecond == 0 && s.limits.Rate.PerSecond == 0 && !l.urgency.front && !other.urgency.front:
+		// Tokens that lanes share go to the nearest deadline. Without such a budget
+		// only slots are scarce, and those are shared evenly.
+		fairer = cmp.Compare(l.outstanding, other.outstanding)
+	}
+	return cmp.Or(fairer, l.urgency.compare(other.urgency)) < 0
 }
 
 // revisit is when a receiver needs another look.
 type revisit struct {
 	at time.Time
-	// onAnyChange says that it also waits for room that others may free.
+	// onAnyChange says that it holds its fair share of something, which grows as others give theirs up.
 	onAnyChange bool
 }
 
 func (r *revisit) by(t time.Time) { r.at = delay.Earliest(r.at, t) }
 
-func (s *Scheduler) candidateOf(l *lane, room Room, again *revisit, now time.Time) candidate {
-	calls, call, blocked := l.firstUnexpired(room, again, now)
+func (s *Scheduler) candidateOf(l *lane, again *revisit, now time.Time) candidate {
+	calls, call, blocked := l.firstUnexpired(s.room, again, now)
 	lookups, lookup := l.lookups.first()
 	if lookups != nil && lookup.Time > contract.At(now) {
 		again.by(delay.Alarm(lookup.Time.Time(), now))
 		lookups = nil
 	}
-	reason := delivery.NoReason
-	if calls != nil || lookups != nil {
-		reason = s.holdOn(l, lookups == nil, again, now)
+	if calls == nil && lookups == nil {
+		l.setHeld(delivery.NoReason, now)
+		s.file(l, nil, urgency{})
+		return candidate{}
 	}
+	reason, line := s.holdOn(l, lookups == nil, again, now)
 	l.setHeld(reason, now)
-	c := candidate{receiver: l.receiver, lane: l, lastOrder: l.lastOrder}
+	c, u := candidate{l, lookups, true}, urgency{at: lookup.Time, lastOrder: l.lastOrder}
+	if lookups == nil {
+		c, u = candidate{l, calls, false}, l.urgencyOf(call, again, now)
+	}
 	switch {
-	case reason != delivery.NoReason:
-	case lookups != nil:
-		c.source, c.lookup, c.at = lookups, true, lookup.Time
-	case calls != nil && !blocked:
-		c.source, c.at, c.front = calls, call.Time, call.Front
-		// The end of max_age is nobody's deadline. Lanes that have only that take
-		// turns, or a flood in one would hold the others until it had drained.
-		if !call.Firm {
-			c.at = max(c.at, l.servedAt.Add(l.receiver.policy.MaxAge))
-		}
+	case blocked && (lookups == nil || reason != delivery.NoReason):
+		line = s.forRoom
+	case line == s.byPool[admission.Silent]:
+		u = urgency{yields: true, lastOrder: l.lastOrder}
+	case line == s.byPool[admission.Trust] && l.outstanding > 0:
+		u.yields = true // one call each shows soonest which lanes answer
+	}
+	s.file(l, line, u)
+	if reason != delivery.NoReason || line != s.ready {
+		return candidate{}
 	}
 	return c
+}
+
+// yieldFor is how long a lane whose calls keep failing lets others go first, after each.
+const yieldFor = time.Second
+
+func (l *lane) urgencyOf(call Head, again *revisit, now time.Time) urgency {
+	u := urgency{front: call.Front, at: call.Time, lastOrder: l.lastOrder}
+	// The end of max_age is nobody's deadline. Lanes that have only that take
+	// turns, or a flood in one would hold the others until it had drained.
+	if !call.Firm {
+		u.at = max(u.at, l.servedAt.Add(l.receiver.policy.MaxAge))
+	}
+	if until := l.servedAt.Add(yieldFor); l.failing() && contract.At(now) < until {
+		u.yields = true
+		again.by(delay.Alarm(until.Time(), now))
+	}
+	return u
 }
 
 // firstUnexpired ends the reminders whose time has run out in a lane's queue, held
@@ -120,75 +175,78 @@ func (s *Scheduler) candidateOf(l *lane, room Room, again *revisit, now time.Tim
 // transaction has had its fill of reminders that cannot go.
 func (l *lane) firstUnexpired(room Room, again *revisit, now time.Time) (source Source, head Head, blocked bool) {
 	for source, head = l.calls.first(); source != nil; source, head = l.calls.first() {
-		if head.Time > contract.At(now) {
-			again.by(delay.Alarm(head.Time.Time(), now))
-			blocked = l.receiver.policy.Ordered && !room.CanPass()
-			break
+		if head.Expires > contract.At(now) {
+			again.by(delay.Alarm(head.Expires.Time(), now))
+			return source, head, !room.CanPass() && source.MayPass()
 		}
 		if !room.CanPass() {
-			blocked = true
-			break
+			return source, head, true
 		}
-		source.Expire(now)
+		head.expiring.Expire(now)
 	}
-	again.onAnyChange = again.onAnyChange || blocked
-	return source, head, blocked
+	return nil, head, false
 }
 
-// holdOn returns why a lane cannot start anything now, or NoReason. The breaker
-// holds calls only: a lookup may be all that there is to send.
-func (s *Scheduler) holdOn(l *lane, call bool, again *revisit, now time.Time) delivery.Reason {
+// holdOn returns why a lane cannot start anything now, or NoReason, and the line in which it
+// waits for that. The breaker holds calls only: a lookup may be all that there is to send.
+func (s *Scheduler) holdOn(l *lane, call bool, again *revisit, now time.Time) (delivery.Reason, *line) {
 	r := l.receiver
 	if s.pauses.Cover(l.Lane) {
-		return delivery.Paused
+		return delivery.Paused, nil
 	}
 	if r.endpoint == nil {
-		return delivery.DestinationUnavailable
+		return delivery.DestinationUnavailable, nil
 	}
-	if until, reason := l.throttled(now); reason != delivery.NoReason {
-		again.by(until)
-		return reason
+	heldUntil := l.heldUntil()
+	if now.Before(heldUntil) {
+		l.standing.StartSmall()
+		again.by(heldUntil)
+		return delivery.RateLimited, nil
 	}
 	if until := r.breaker.HeldUntil(); call && now.Before(until) {
 		again.by(until)
-		return delivery.DestinationUnavailable
+		return delivery.DestinationUnavailable, nil
 	}
-	if early := s.meter.Next(l.budgets, now) - min(s.lead()+r.precheckTime, 2*maxLead); early > 0 {
-		again.by(now.Add(early))
-		return delivery.RateBudgetUnavailable
+	if most, grows := admission.Ramp(heldUntil, now); most > 0 && l.outstanding >= most {
+		again.by(grows)
+		return delivery.RateLimited, nil
 	}
-	if !s.hasSlot(l) {
-		again.onAnyChange = true
-		return delivery.ConcurrencyLimit
+	if at := s.meter.Await(r.budget, min(s.lead()+r.precheckTime, s.maxLead()), now); !at.IsZero() {
+		again.by(at)
+		return delivery.RateBudgetUnavailable, nil
 	}
-	return delivery.NoReason
+	if !s.meter.Await(l.region.budget, s.lead(), now).IsZero() {
+		return delivery.RateBudgetUnavailable, l.region.line
+	}
+	if has, line := s.hasSlot(l, again, now); !has {
+		return delivery.ConcurrencyLimit, line
+	}
+	if !s.meter.Await(s.budget, s.lead(), now).IsZero() {
+		return delivery.RateBudgetUnavailable, s.ready
+	}
+	return delivery.NoReason, s.ready
 }
 
-// candidate is a receiver's most urgent work that could start. One without a
-// source has not been looked at yet.
-type candidate struct {
-	receiver      *receiver
-	lane          *lane
-	source        Source
-	lookup, front bool
-	at            contract.Instant
-	lastOrder     uint64
+// newLine returns a line that is open while a condition holds and the top-level rate has a token.
+func (s *Scheduler) newLine(holds func(now time.Time) (bool, time.Time)) *line {
+	l := &line{open: func(now time.Time) (bool, time.Time) {
+		open, again := holds(now)
+		if open {
+			again = s.meter.Await(s.budget, s.lead(), now)
+		}
+		return open && again.IsZero(), again
+	}}
+	s.lines = append(s.lines, l)
+	return l
 }
 
-func (c candidate) compare(o candidate) int {
-	return cmp.Or(trueFirst(c.source == nil, o.source == nil), trueFirst(c.front, o.front),
-		cmp.Compare(c.at, o.at), cmp.Compare(c.lastOrder, o.lastOrder))
-}
-
-// candidates is a heap, most urgent first.
-type candidates []candidate
-
-func (h candidates) Len() int           { return len(h) }
-func (h candidates) Less(i, j int) bool { return h[i].compare(h[j]) < 0 }
-func (h candidates) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *candidates) Push(c any)        { *h = append(*h, c.(candidate)) }
-
-func (h *candidates) Pop() any {
-	*h = (*h)[:len(*h)-1]
-	return nil
+func (s *Scheduler) makeLines() {
+	s.ready = s.newLine(func(time.Time) (bool, time.Time) { return true, time.Time{} })
+	for pool := range admission.PoolCount {
+		s.byPool[pool] = s.newLine(func(now time.Time) (bool, time.Time) {
+			return s.free() > 0 && s.pools.HasRoom(pool, s.spare, now), time.Time{}
+		})
+	}
+	s.forRoom = &line{open: func(time.Time) (bool, time.Time) { return s.room.CanPass(), time.Time{} }}
+	s.lines = append(s.lines, s.forRoom)
 }

@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -9,66 +8,8 @@ import (
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
-	"github.com/duebell/duebell/internal/config"
-	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 )
-
-var start = time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC)
-
-// list is a source whose reminders are named for their deadlines, such as 5m.
-type list struct{ ids, expired []string }
-
-func (l *list) Peek() (Head, bool) {
-	if len(l.ids) == 0 {
-		return Head{}, false
-	}
-	d, _ := time.ParseDuration(l.ids[0])
-	return Head{Time: contract.At(start.Add(d)), Firm: true}, true
-}
-
-func (l *list) Take(time.Time) (Work, bool) {
-	id := l.ids[0]
-	l.ids = l.ids[1:]
-	return Work{Record: &delivery.Record{ID: id}}, true
-}
-
-func (l *list) Expire(time.Time) { l.ids, l.expired = l.ids[1:], append(l.expired, l.ids[0]) }
-
-type rig struct {
-	*Scheduler
-	jobs []*Job
-}
-
-func (*rig) Full() bool    { return false }
-func (*rig) CanPass() bool { return true }
-
-func newRig(t *testing.T, settings string) *rig {
-	cfg, err := config.Parse("test.yaml", []byte("destination_defaults: {url: 'http://receiver.invalid'}\n"+settings))
-	if err != nil {
-		t.Fatal(err)
-	}
-	r := &rig{Scheduler: New(slog.New(slog.DiscardHandler))}
-	r.SetLimits(Limits{Destinations: cfg.Destinations, Rate: cfg.Rate, Concurrency: cfg.Concurrency})
-	r.SetShare(1, start.Add(-time.Hour))
-	return r
-}
-
-func (r *rig) offer(destination string, ids ...string) *list {
-	l := &list{ids: ids}
-	r.Offer(Queue{Lane: admission.Lane{Destination: destination}}, l)
-	return l
-}
-
-func (r *rig) expect(t *testing.T, after time.Duration, want ...string) (wake time.Time) {
-	t.Helper()
-	var got []string
-	wake = r.Dispatch(start.Add(after), r, func(job *Job, _ time.Time) { r.jobs, got = append(r.jobs, job), append(got, job.Reminder.ID) })
-	if !slices.Equal(got, want) {
-		t.Errorf("after %s, %v began; want %v", after, got, want)
-	}
-	return wake
-}
 
 func TestNearestDeadlineGoesFirstAcrossShardsAndDestinations(t *testing.T) {
 	r := newRig(t, "destinations: {a: {}, b: {}}")

@@ -38,6 +38,12 @@ type Job struct {
 
 	lane *lane
 	hash contract.Hash
+	// How it was granted. way is nil for one from the front of its queue.
+	pool   admission.Pool
+	chance chance
+	way    *way
+	// hung says that its request timed out.
+	hung bool
 
 	// The gate's.
 	meter              *admission.Meter
@@ -108,9 +114,8 @@ func (j *Job) Wait(now time.Time) (time.Duration, bool) {
 	if j.Kind != Precheck && j.startAt.After(now) {
 		startAt = j.startAt
 	}
-	_, held := j.lane.throttled(now)
 	at := contract.At(startAt)
-	ok := j.Permit.valid() && startAt.Before(j.startBy) && held == delivery.NoReason &&
+	ok := j.Permit.valid() && startAt.Before(j.startBy) && !now.Before(j.lane.heldUntil()) &&
 		at >= j.notBefore && (j.expires == 0 || at < j.expires)
 	return startAt.Sub(now), ok
 }

@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"slices"
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
@@ -10,8 +9,8 @@ import (
 	"github.com/duebell/duebell/internal/sender"
 )
 
-// receiver is what this processor knows about one destination right now. It is
-// made when first needed, so unused destinations cost nothing.
+// receiver is what this processor knows about one destination right now. Unless it has
+// a rate, it is made when first needed.
 type receiver struct {
 	name string
 	// endpoint is nil if the destination is not in the configuration.
@@ -20,33 +19,54 @@ type receiver struct {
 	limits   admission.Limits
 	claim    admission.Claim
 
-	budget  admission.Budget
+	budget  *admission.Budget
 	hold    admission.Hold
 	breaker admission.Breaker
-	lanes   []*lane
+	// lastSucceeded is the highest Order of a call that has closed the breaker.
+	lastSucceeded uint64
+	lanes         []*lane
 
-	active bool
-	// idleUntil spares Dispatch from looking at lanes that wait for a time.
-	idleUntil time.Time
+	roused bool
+	// alarm is zero unless the receiver is at this place in the scheduler's alarms.
+	alarm time.Time
+	place int
+	// hasNews says that it is in withNews.
+	hasNews          bool
+	breakerNewsUntil time.Time
 	// These are sums over the lanes.
 	outstanding, slots, payloadBytes int
 	precheckTime                     time.Duration
 }
 
-// rouse must follow anything but time that could let the receiver's work start.
-func (r *receiver) rouse() { r.idleUntil = time.Time{} }
-
-func (r *receiver) hasWork() bool {
-	return r.outstanding > 0 || slices.ContainsFunc(r.lanes, func(l *lane) bool { return len(l.calls)+len(l.lookups) > 0 })
+// region is the budget that a region's lanes share. line is nil until that has been limited.
+type region struct {
+	budget *admission.Budget
+	line   *line
 }
 
 // lane is a destination's work in one region.
 type lane struct {
 	admission.Lane
 	receiver       *receiver
-	budgets        admission.Budgets
-	hold           admission.Hold
+	region         *region
 	calls, lookups sources
+	detour
+
+	// line is nil unless the lane is at this place in one. filedAt tells when it got there.
+	line    *line
+	place   int
+	urgency urgency
+	filedAt uint64
+
+	// ownHold is the end of the latest hold that was not only heard of.
+	hold    admission.Hold
+	ownHold time.Time
+
+	standing admission.Standing
+	// lastAnswered is the highest Order of a call that did not time out.
+	lastAnswered uint64
+	chance       chance
+	offers       offers
 
 	// Each outstanding job counts as a slot, except the first ahead of them.
 	outstanding, ahead, slots int
@@ -71,9 +91,9 @@ const (
 func (s *Scheduler) receiver(name string) *receiver {
 	r := s.receivers[name]
 	if r == nil {
-		r = &receiver{name: name}
+		r = &receiver{name: name, budget: s.meter.Budget(destinationBudget + name)}
 		s.configure(r)
-		s.receivers[name] = r
+		s.receivers[name], s.all = r, append(s.all, r)
 	}
 	return r
 }
@@ -85,8 +105,8 @@ func (s *Scheduler) configure(r *receiver) {
 		r.endpoint, r.limits = d.Endpoint, d.Limits
 	}
 	r.claim = admission.Claim{Limit: r.limits.Concurrency, Sole: all.Len() == 1, Regional: len(s.limits.Regions) > 1 || len(r.lanes) > 1}
-	s.meter.SetRate(&r.budget, r.limits.Rate)
-	r.rouse()
+	s.meter.SetRate(r.budget, r.limits.Rate)
+	s.rouse(r)
 }
 
 func (s *Scheduler) lane(r *receiver, region string) *lane {
@@ -96,7 +116,7 @@ func (s *Scheduler) lane(r *receiver, region string) *lane {
 		}
 	}
 	l := &lane{
-		Lane: admission.Lane{Destination: r.name, Region: region}, receiver: r, budgets: s.budgets(r, region),
+		Lane: admission.Lane{Destination: r.name, Region: region}, receiver: r, region: s.region(region),
 		finishing: admission.Pace{Window: finishingWindow}, draining: admission.Pace{Window: drainingWindow},
 	}
 	r.lanes = append(r.lanes, l)
@@ -104,12 +124,19 @@ func (s *Scheduler) lane(r *receiver, region string) *lane {
 	return l
 }
 
-func (s *Scheduler) budgets(r *receiver, region string) admission.Budgets {
-	if s.regions[region] == nil {
-		s.regions[region] = new(admission.Budget)
-		s.meter.SetRate(s.regions[region], s.limits.Regions[region])
+func (s *Scheduler) region(name string) *region {
+	r := s.regions[name]
+	if r == nil {
+		r = &region{budget: s.meter.Budget(regionBudget + name)}
+		s.regions[name] = r
 	}
-	return admission.Budgets{&r.budget, s.regions[region], &s.budget}
+	if r.line == nil && s.limits.Regions[name].PerSecond > 0 {
+		r.line = s.newLine(func(now time.Time) (bool, time.Time) {
+			again := s.meter.Await(r.budget, s.lead(), now)
+			return again.IsZero() && s.free() > 0, again
+		})
+	}
+	return r
 }
 
 func (l *lane) sources(q Queue) *sources {
@@ -119,13 +146,14 @@ func (l *lane) sources(q Queue) *sources {
 	return &l.calls
 }
 
-// throttled returns the hold that a 429 or a 401 has put on the lane, if any. It
-// may be called from any goroutine.
-func (l *lane) throttled(now time.Time) (time.Time, delivery.Reason) {
-	if until, reason := l.receiver.hold.At(now); reason != delivery.NoReason {
-		return until, reason
+// heldUntil returns the end of the latest hold that a 429 has put on the lane, or zero.
+// It may be called from any goroutine.
+func (l *lane) heldUntil() time.Time {
+	whole, own := l.receiver.hold.Until(), l.hold.Until()
+	if whole.After(own) {
+		return whole
 	}
-	return l.hold.At(now)
+	return own
 }
 
 func (l *lane) setHeld(reason delivery.Reason, now time.Time) {
@@ -140,7 +168,7 @@ type LaneState struct {
 	// HeldBy is the reason for which the lane's eligible reminders read as
 	// deferred. It is never written to them.
 	HeldBy delivery.Reason
-	// Rate is calls a second lately, and Allowed this processor's share of the
+	// Rate is calls a second lately, and Allowed this processor's part of the
 	// tightest budget, or zero.
 	Rate, Allowed float64
 	InFlight      int
@@ -149,19 +177,18 @@ type LaneState struct {
 
 // Lanes returns every lane that has had work.
 func (s *Scheduler) Lanes(now time.Time) map[admission.Lane]LaneState {
-	lanes, share := map[admission.Lane]LaneState{}, s.meter.Share()
-	for _, r := range s.receivers {
-		_, held := r.hold.At(now)
+	lanes := map[admission.Lane]LaneState{}
+	for _, r := range s.all {
 		for _, l := range r.lanes {
 			state := LaneState{
 				Rate: l.draining.PerSecond(now), InFlight: l.outstanding,
-				Degraded: r.breaker.Open() || held == delivery.DestinationUnavailable || r.endpoint == nil && len(l.calls) > 0,
+				Degraded: r.breaker.Open() || r.endpoint == nil && len(l.calls) > 0,
 			}
 			if len(l.calls) > 0 {
 				state.HeldBy = l.heldBy
 			}
-			for _, rate := range []admission.Rate{r.limits.Rate, s.limits.Regions[l.Region], s.limits.Rate} {
-				if allowed := rate.PerSecond * share; allowed > 0 && (state.Allowed == 0 || allowed < state.Allowed) {
+			for _, budget := range []*admission.Budget{r.budget, l.region.budget, s.budget} {
+				if allowed := s.meter.Allowed(budget, now); allowed > 0 && (state.Allowed == 0 || allowed < state.Allowed) {
 					state.Allowed = allowed
 				}
 			}

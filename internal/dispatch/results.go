@@ -9,60 +9,108 @@ import (
 
 // ObserveCommit learns how far leases must run ahead.
 func (s *Scheduler) ObserveCommit(took time.Duration) {
-	s.commitTime += (min(took, time.Second) - s.commitTime) / 4
+	s.commitTime += (min(took, s.limits.StartWindow/2) - s.commitTime) / 4
 }
 
 // ObservePrecheck learns how long a destination's prechecks take. It reports whether the
 // answer still stands: one about a reminder or an endpoint that has changed since does not.
 func (s *Scheduler) ObservePrecheck(job *Job, current *delivery.Record, took time.Duration) (stands bool) {
 	r := job.lane.receiver
-	r.precheckTime += (min(took, maxLead) - r.precheckTime) / 4
+	r.precheckTime += (min(took, s.limits.StartWindow/4) - r.precheckTime) / 4
 	return current != nil && current.State == delivery.Eligible && current.Hash == job.hash &&
 		r.endpoint == job.Endpoint && !s.pauses.Cover(job.Lane)
 }
 
-// ObserveResult takes from a call's result what it says about the receiver.
-func (s *Scheduler) ObserveResult(job *Job, result delivery.Result, now time.Time) {
-	l, r := job.lane, job.lane.receiver
-	switch result.Class {
-	case delivery.ClassThrottled:
-		l.throttle(result, now)
-	case delivery.ClassTemporary, delivery.ClassUnknown:
-		s.moveBreaker(r, result.Detail, func() { r.breaker.Failed(r.limits, now) })
-	default:
-		l.throttles = 0
-		s.moveBreaker(r, result.Detail, r.breaker.Answered)
+// ObserveInquiry learns from a precheck or a lookup that ends its job. Those may go to
+// another server, so an answer does not make up for calls that time out.
+func (s *Scheduler) ObserveInquiry(report Report, now time.Time) {
+	job := report.Job
+	job.hung = report.Answer.Finding == delivery.NoAnswer && report.Took > time.Second
+	if job.hung || job.lane.standing.Timeouts == 0 {
+		s.observeWait(job, report.Took, now)
 	}
+}
+
+// observeWait moves a lane's standing.
+func (s *Scheduler) observeWait(job *Job, took time.Duration, now time.Time) {
+	l := job.lane
+	switch {
+	case !job.hung:
+		l.standing.Answered(l.slots, s.windowOf(l), took, now)
+		s.pools.Answered(job.pool)
+	case job.Order > l.lastAnswered:
+		l.standing.TimedOut()
+		s.pools.TimedOut(job.pool)
+	}
+}
+
+// ObserveResult takes from a call's result what it says about the receiver. It returns the
+// hold that this has begun or much lengthened, if any.
+//
+// A failure says nothing of the receiver if a later call has succeeded meanwhile.
+func (s *Scheduler) ObserveResult(job *Job, result delivery.Result, now time.Time) *Hold {
+	l, r := job.lane, job.lane.receiver
+	job.hung = result.Duration >= r.policy.Timeout*9/10
+	if s.observeWait(job, result.Duration, now); !job.hung {
+		l.lastAnswered = max(l.lastAnswered, job.Order)
+	}
+	failed := r.breaker.Failed
+	switch {
+	case result.Class == delivery.ClassThrottled && result.Reason != delivery.DestinationUnavailable:
+		return s.throttle(l, result.RetryAfter, now)
+	case result.Class == delivery.ClassThrottled:
+		failed = r.breaker.Refused
+	case result.Class != delivery.ClassTemporary && result.Class != delivery.ClassUnknown:
+		if r.breaker.Open() {
+			l.retryFront()
+		}
+		l.succeeded(job.way)
+		l.throttles, r.lastSucceeded = 0, max(r.lastSucceeded, job.Order)
+		s.moveBreaker(r, result.Detail, now, func() { r.breaker.Answered(now) })
+		return nil
+	}
+	l.failed(job.way)
+	if job.Order > r.lastSucceeded {
+		s.moveBreaker(r, result.Detail, now, func() { failed(r.limits, now) })
+	}
+	return nil
 }
 
 // Trip opens a destination's breaker, because a reminder there has run out of attempts.
 func (s *Scheduler) Trip(destination, detail string, now time.Time) {
 	r := s.receiver(destination)
-	s.moveBreaker(r, detail, func() { r.breaker.Trip(r.limits, now) })
+	s.moveBreaker(r, detail, now, func() { r.breaker.Trip(r.limits, now) })
 }
 
-// moveBreaker logs it if move opens or closes the breaker.
-func (s *Scheduler) moveBreaker(r *receiver, detail string, move func()) {
+// moveBreaker logs it if move opens or closes the breaker, and has the other processors told.
+func (s *Scheduler) moveBreaker(r *receiver, detail string, now time.Time, move func()) {
 	wasOpen := r.breaker.Open()
 	move()
-	if open := r.breaker.Open(); open && !wasOpen {
+	open := r.breaker.Open()
+	if open && !wasOpen {
 		s.log.Warn("destination degraded; probing it", "destination", r.name, "detail", detail)
 	} else if wasOpen && !open {
 		s.log.Info("destination recovered", "destination", r.name)
 	}
+	if open || wasOpen {
+		r.breakerNewsUntil = now.Add(admission.LoanTerm)
+		s.spread(r)
+	}
 }
 
-func (l *lane) throttle(result delivery.Result, now time.Time) {
+func (s *Scheduler) throttle(l *lane, retryAfter time.Duration, now time.Time) *Hold {
 	r := l.receiver
 	// Calls that were out together are throttled together; that is one round.
-	if _, held := l.throttled(now); held == delivery.NoReason {
+	before := l.heldUntil()
+	if !now.Before(before) {
 		l.throttles++
 	}
-	until := now.Add(min(r.policy.ThrottleWait(l.throttles, result.RetryAfter), r.limits.MaxHold))
-	switch {
-	case result.Reason == delivery.DestinationUnavailable, r.limits.ThrottleScope == admission.ScopeDestination:
-		r.hold.Extend(until, result.Reason)
-	case r.limits.ThrottleScope == admission.ScopeRegion:
-		l.hold.Extend(until, result.Reason)
+	if r.limits.ThrottleScope == admission.ScopeReminder {
+		return nil
 	}
+	h := Hold{Destination: r.name, Region: l.Region, For: min(r.policy.ThrottleWait(l.throttles, retryAfter), r.limits.MaxHold)}
+	if s.Hold(h, now); now.Add(h.For).Sub(before) < time.Second {
+		return nil
+	}
+	return &h
 }

@@ -7,6 +7,7 @@ package dispatch
 
 import (
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
@@ -22,6 +23,8 @@ type Limits struct {
 	Regions map[string]admission.Rate
 	// Concurrency is the processor's number of slots.
 	Concurrency int
+	// StartWindow is how soon after its commit a call must start.
+	StartWindow time.Duration
 }
 
 // Scheduler is not safe for concurrent use; only its Jobs are.
@@ -31,36 +34,79 @@ type Scheduler struct {
 	pauses Pauses
 
 	meter   admission.Meter
-	budget  admission.Budget
-	regions map[string]*admission.Budget
+	budget  *admission.Budget
+	regions map[string]*region
 
+	// all lists the receivers in the order in which they were made.
 	receivers map[string]*receiver
-	// active is the receivers with queued or outstanding work.
-	active []*receiver
+	all       []*receiver
+	// A receiver is looked at when it is roused, when its alarm goes, and when one of its lanes
+	// is first in a line that is open.
+	roused, wereRoused []*receiver
+	alarms             alarms
+	lines              []*line
+	ready, forRoom     *line
+	byPool             [admission.PoolCount]*line
+	// room is that of the last Dispatch.
+	room Room
+	// withNews is the receivers of which other processors are being told.
+	withNews []*receiver
+
 	// slots and payloadBytes are held by all outstanding jobs.
 	slots, payloadBytes int
-	// granted counts jobs, which gives each its Order.
-	granted uint64
+	pools               admission.Pools
+	draws               [2]draw
+	// granted counts jobs, which gives each its Order, and filed counts lanes' changes of line.
+	granted, filed uint64
 
 	// commitTime is a moving average.
 	commitTime time.Duration
-	// unsealed counts each lane's leases in the open transaction.
-	unsealed map[*lane]int
+	// spare is how many leases run ahead for the lanes that have none of their own, and
+	// scattered how fast those lanes finish.
+	spare     int
+	scattered admission.Pace
+	// unsealed counts each lane's leases in the open transaction, and unsealedSpare those of such lanes.
+	unsealed      map[*lane]int
+	unsealedSpare int
 }
 
+// The names of budgets start with these.
+const (
+	topBudget         = "*"
+	regionBudget      = "r/"
+	destinationBudget = "d/"
+)
+
 // New returns a scheduler with no work, and no share of any budget. Call SetLimits first.
-func New(log *slog.Logger) *Scheduler {
-	return &Scheduler{log: log, regions: map[string]*admission.Budget{}, receivers: map[string]*receiver{}, unsealed: map[*lane]int{}}
+// name must be unique to this run of this processor.
+func New(name uint64, log *slog.Logger) *Scheduler {
+	s := &Scheduler{
+		log: log, regions: map[string]*region{}, receivers: map[string]*receiver{}, unsealed: map[*lane]int{},
+		scattered: admission.Pace{Window: finishingWindow}, draws: newDraws(),
+	}
+	s.meter.SetName(name)
+	s.budget = s.meter.Budget(topBudget)
+	s.makeLines()
+	return s
 }
 
 // SetLimits switches to new destinations, regions and rates.
 func (s *Scheduler) SetLimits(limits Limits) {
-	s.limits = limits
-	s.meter.SetRate(&s.budget, limits.Rate)
-	for name, budget := range s.regions {
-		s.meter.SetRate(budget, limits.Regions[name])
+	s.limits, s.pools.Total = limits, limits.Concurrency
+	s.meter.SetRate(s.budget, limits.Rate)
+	// A budget must be there to fill, or to be lent, before it is first used here.
+	for _, name := range slices.Sorted(maps.Keys(limits.Regions)) {
+		s.region(name)
 	}
-	for _, r := range s.receivers {
+	for _, name := range limits.Destinations.Names() {
+		if limits.Destinations.Get(name).Limits.Rate.PerSecond > 0 {
+			s.receiver(name)
+		}
+	}
+	for name, region := range s.regions {
+		s.meter.SetRate(region.budget, limits.Regions[name])
+	}
+	for _, r := range s.all {
 		s.configure(r)
 	}
 }
@@ -77,9 +123,16 @@ func (s *Scheduler) SetPauses(pauses Pauses) {
 	s.rouseAll()
 }
 
+// rouse must follow anything but time or a line's opening that could let a receiver's work start.
+func (s *Scheduler) rouse(r *receiver) {
+	if !r.roused {
+		r.roused, s.roused = true, append(s.roused, r)
+	}
+}
+
 func (s *Scheduler) rouseAll() {
-	for _, r := range s.active {
-		r.rouse()
+	for _, r := range s.all {
+		s.rouse(r)
 	}
 }
 
@@ -87,20 +140,19 @@ func (s *Scheduler) rouseAll() {
 // withdrawn, or until a Peek finds it empty.
 func (s *Scheduler) Offer(q Queue, source Source) {
 	r := s.receiver(q.Destination)
-	r.rouse()
-	if !r.active {
-		r.active = true
-		s.active = append(s.active, r)
-	}
-	list := s.lane(r, q.Region).sources(q)
-	if !slices.Contains(*list, source) {
+	s.rouse(r)
+	l := s.lane(r, q.Region)
+	l.offers.uncounted++
+	if list := l.sources(q); !slices.Contains(*list, source) {
 		*list = append(*list, source)
 	}
 }
 
 // Withdraw takes back a source that was offered.
 func (s *Scheduler) Withdraw(q Queue, source Source) {
-	list := s.lane(s.receiver(q.Destination), q.Region).sources(q)
+	r := s.receiver(q.Destination)
+	s.rouse(r)
+	list := s.lane(r, q.Region).sources(q)
 	*list = slices.DeleteFunc(*list, func(other Source) bool { return other == source })
 }
 

@@ -22,8 +22,22 @@ type Source interface {
 	Peek() (Head, bool)
 	// Take removes the first entry. It returns false if that cannot go after all.
 	Take(now time.Time) (Work, bool)
-	// Expire removes the first entry, whose deadline has passed.
+	// MayPass reports whether Take may park an entry, or set it aside, instead of giving it.
+	MayPass() bool
+	// Expire ends an entry whose deadline has passed, or else moves Head.Expires on.
 	Expire(now time.Time)
+	// Newest is higher for a source that has more lately had a reminder which has never
+	// failed, and is zero once that has been walked from.
+	Newest() uint64
+	// Walk returns the two that begin at a place from 0 to 1 among the entries: on toward the
+	// last, and back toward the first. At 1 they begin at the newest, or else at the end.
+	Walk(place float64) (on, back Walk)
+}
+
+// Walk takes a source's entries in turn.
+type Walk interface {
+	// Take returns false when there are no more that way.
+	Take(now time.Time) (Work, bool)
 }
 
 // Head is the first entry of a source.
@@ -36,6 +50,11 @@ type Head struct {
 	Firm bool
 	// Seq is its order of arrival.
 	Seq uint64
+	// Expires is when Expire is next needed, which may be for an entry further back.
+	Expires contract.Instant
+
+	// expiring is the source that Expires is of, in the head of several.
+	expiring Source
 }
 
 func (h Head) compare(o Head) int {
@@ -72,15 +91,26 @@ type Room interface {
 // sources are the shards that have entries in one Queue.
 type sources []Source
 
-// first returns the source whose head comes first, or nil. It forgets those that are empty.
+// first returns the source whose head comes first, or nil, and that head with the earliest
+// Expires of all. It forgets the sources that are empty.
 func (list *sources) first() (first Source, head Head) {
+	var (
+		expires  contract.Instant
+		expiring Source
+	)
 	for i, source := range slices.Backward(*list) {
 		h, ok := source.Peek()
 		if !ok {
 			*list = slices.Delete(*list, i, i+1)
-		} else if first == nil || h.compare(head) <= 0 {
+			continue
+		}
+		if expiring == nil || h.Expires < expires {
+			expires, expiring = h.Expires, source
+		}
+		if first == nil || h.compare(head) <= 0 {
 			first, head = source, h
 		}
 	}
+	head.Expires, head.expiring = expires, expiring
 	return first, head
 }

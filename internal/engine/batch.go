@@ -26,6 +26,8 @@ type Batch struct {
 
 	parts    []part
 	sealedAt time.Time
+	// used is as the room counted it.
+	used int
 }
 
 // part is one shard's share of a batch. last is its last changelog record.
@@ -62,9 +64,32 @@ func (b *Batch) Rewound() bool {
 }
 
 // resetRoom starts to count what the next transaction will hold.
-func (e *Engine) resetRoom() {
-	e.shared.Room.Reset()
+func (e *Engine) resetRoom() (used int) {
 	e.scheduler.Sealed()
+	return e.shared.Room.Reset()
+}
+
+// observeCommit sizes the next transactions. From the fence on, a commit takes two round trips
+// whatever its size, and so do those before it at most. The rest is what its size has cost.
+func (e *Engine) observeCommit(b *Batch, fenced, now time.Time) {
+	window, fixed := e.cfg.StartWindow, now.Sub(fenced)
+	e.scheduler.ObserveCommit(now.Sub(b.sealedAt))
+	e.shared.Room.Resize(b.used, fenced.Sub(b.sealedAt)-fixed, window/4)
+	if fixed < window*9/10 {
+		e.slowCommits = 0
+		return
+	}
+	e.slowCommits, e.slowBy = e.slowCommits+1, fixed
+	e.reporter.metrics.CommitTooSlow()
+}
+
+// TooSlow returns how much of start_window the last commit took, if commits keep leaving no time
+// for a call however small they are. Otherwise it returns zero.
+func (e *Engine) TooSlow() time.Duration {
+	if e.slowCommits < 2 {
+		return 0
+	}
+	return e.slowBy
 }
 
 // HasRoom reports whether the next transaction can take more input.

@@ -50,6 +50,11 @@ type Engine struct {
 	calls  map[int32]*ledger.Calls
 	// serving is the number of shards that the scheduler's share was last set for.
 	serving int
+	// lentUntil is when the loans end that were out as each shard stopped serving.
+	lentUntil map[int32]time.Time
+	// slowCommits counts those in a row that left no time to start a call, and slowBy is the last one's.
+	slowCommits int
+	slowBy      time.Duration
 	// inquiries are the prechecks and lookups that may start now.
 	inquiries []*dispatch.Job
 	// err is that of a shard which has been dropped.
@@ -68,12 +73,12 @@ type shard struct {
 // New returns an engine without shards.
 func New(o Options) *Engine {
 	e := &Engine{
-		layout: o.Layout, scheduler: dispatch.New(o.Log), reporter: reporter{metrics: o.Metrics, log: o.Log},
-		level: wire.FirstLevel, calls: map[int32]*ledger.Calls{},
+		layout: o.Layout, scheduler: dispatch.New(o.Rand.Uint64(), o.Log), reporter: reporter{metrics: o.Metrics, log: o.Log},
+		level: wire.FirstLevel, calls: map[int32]*ledger.Calls{}, lentUntil: map[int32]time.Time{},
 	}
 	e.shared = ledger.Shared{
 		FailureRetention: o.Layout.Topics[o.Config.Topics.Error()].Retention,
-		Owner:            o.Owner, Rand: o.Rand, Scheduler: e.scheduler, Log: o.Log, Skip: o.Skip, SetAside: o.SetAside,
+		Owner:            o.Owner, StartWindow: o.Config.StartWindow, Rand: o.Rand, Scheduler: e.scheduler, Log: o.Log, Skip: o.Skip, SetAside: o.SetAside,
 	}
 	e.Reload(o.Config)
 	return e
@@ -83,7 +88,9 @@ func New(o Options) *Engine {
 func (e *Engine) Reload(cfg *config.Config) {
 	e.cfg = cfg
 	e.shared.Destinations, e.shared.Regional, e.shared.Retention = cfg.Destinations, len(cfg.Regions) > 0, cfg.Retention
-	e.scheduler.SetLimits(dispatch.Limits{Destinations: cfg.Destinations, Rate: cfg.Rate, Regions: cfg.Regions, Concurrency: cfg.Concurrency})
+	e.scheduler.SetLimits(dispatch.Limits{
+		Destinations: cfg.Destinations, Rate: cfg.Rate, Regions: cfg.Regions, Concurrency: cfg.Concurrency, StartWindow: cfg.StartWindow,
+	})
 }
 
 // Open gives the engine a restored shard.
@@ -96,6 +103,12 @@ func (e *Engine) Open(r *ledger.Restored, now time.Time) {
 	e.shards = slices.Insert(e.shards, at, s)
 	s.Shard = ledger.Open(r, &e.shared, e.calls[r.Number], &s.outbox, now)
 	e.RaiseLevel(s.Level())
+	if !r.HasPosition && r.Number < e.layout.Shards {
+		s.LeaveReserves(admission.Reserves{}) // in case it moves on before it serves
+	}
+	for _, hold := range s.TakeHolds(now) {
+		e.scheduler.Hold(hold, now)
+	}
 	e.gatherPauses()
 }
 
@@ -108,18 +121,24 @@ func (e *Engine) Shard(number int32) *ledger.Shard {
 }
 
 // Drain starts a clean handover: no new work, and leases whose calls have not
-// started are given back.
+// started are given back. The shard's part of each budget's tokens goes with it.
 func (e *Engine) Drain(number int32, now time.Time) {
-	if _, s := e.find(number); s != nil {
-		s.Drain()
-		e.reshare(now)
+	_, s := e.find(number)
+	if s == nil {
+		return
 	}
+	if e.shares(s) {
+		s.LeaveReserves(e.scheduler.HandOver(1/float64(e.layout.Shards), now))
+	}
+	e.lentUntil[number] = e.scheduler.LentUntil()
+	s.Drain()
+	e.reshare(now)
 }
 
-// Drained reports whether everything known about a shard is in the changelog, and
-// no call for it is under way, from this tenure or an earlier one.
-func (e *Engine) Drained(number int32) bool {
-	return e.calls[number] == nil || e.calls[number].Drained()
+// Drained reports whether everything known about a shard is in the changelog, and no call
+// for it is under way, from this tenure or an earlier one, nor any loan of its share.
+func (e *Engine) Drained(number int32, now time.Time) bool {
+	return (e.calls[number] == nil || e.calls[number].Drained()) && !now.Before(e.lentUntil[number])
 }
 
 // Drop forgets a shard and all that is staged for it, except the results of its calls.
@@ -129,6 +148,7 @@ func (e *Engine) Drop(number int32, now time.Time) {
 	if s == nil {
 		return
 	}
+	e.lentUntil[number] = e.scheduler.LentUntil()
 	s.dropped, e.shards = true, slices.Delete(e.shards, at, at+1)
 	e.reshare(now)
 	e.gatherPauses()
@@ -136,6 +156,7 @@ func (e *Engine) Drop(number int32, now time.Time) {
 	e.err = cmp.Or(e.err, s.Err())
 	if len(e.shards) == 0 {
 		e.resetRoom()
+		e.shared.Room.Shrink()
 	}
 }
 
@@ -146,22 +167,6 @@ func (e *Engine) find(number int32) (int, *shard) {
 		return at, nil
 	}
 	return at, e.shards[at]
-}
-
-// countServing leaves out partitions that were added later, which are nobody's home.
-func (e *Engine) countServing() (n int) {
-	for _, s := range e.shards {
-		if s.Phase() == query.Serving && s.number < e.layout.Shards {
-			n++
-		}
-	}
-	return n
-}
-
-// reshare gives the processor the share of every budget that it has of the shards.
-func (e *Engine) reshare(now time.Time) {
-	e.serving = e.countServing()
-	e.scheduler.SetShare(float64(e.serving)/float64(e.layout.Shards), now)
 }
 
 // gatherPauses pauses a lane for the whole processor if any of its shards says so.

@@ -11,6 +11,7 @@ import (
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/dispatch"
 	"github.com/duebell/duebell/internal/intake"
+	"github.com/duebell/duebell/internal/ledger"
 	"github.com/duebell/duebell/internal/wire"
 )
 
@@ -36,13 +37,18 @@ import (
 //     counts against the concurrency limit. At an ordered destination it holds its key.
 
 // Intake (1) stages the records that were read for a shard, as intake.Decode has
-// parsed them. Callers hold further records back while HasRoom is false.
-func (e *Engine) Intake(number int32, items []intake.Item, now time.Time) {
+// parsed them. It returns those that the open transaction has no room for.
+func (e *Engine) Intake(number int32, items []intake.Item, now time.Time) (rest []intake.Item) {
 	_, s := e.find(number)
 	if s == nil {
-		return
+		return nil
 	}
+	e.shared.Room.For = ledger.ForInput
+	defer func() { e.shared.Room.For = ledger.ForCalls }()
 	for i := range items {
+		if !e.HasRoom() {
+			return items[i:]
+		}
 		item := &items[i]
 		if !s.Consume(item.Inbox, item.Offset) {
 			continue
@@ -65,6 +71,7 @@ func (e *Engine) Intake(number int32, items []intake.Item, now time.Time) {
 			e.gatherPauses()
 		}
 	}
+	return nil
 }
 
 // route accepts an event in the shard that owns its key. If it was written to another
@@ -99,7 +106,7 @@ func (e *Engine) Advance(now time.Time) (inquiries []*dispatch.Job, wake time.Ti
 	if e.countServing() != e.serving {
 		e.reshare(now)
 	}
-	wake = delay.Earliest(wake, e.scheduler.Dispatch(now, &e.shared.Room, e.begin))
+	wake = delay.Earliest(wake, e.loansEnd(now), e.scheduler.Dispatch(now, &e.shared.Room, e.begin))
 	inquiries, e.inquiries = e.inquiries, nil
 	return inquiries, wake
 }
@@ -137,7 +144,7 @@ func (e *Engine) Seal(now time.Time) *Batch {
 			b.add(s, txn, e.cfg.Topics.Changelog(), changes)
 		}
 	}
-	e.resetRoom()
+	b.used = e.resetRoom()
 	if len(b.parts) == 0 || e.Err() != nil {
 		return nil
 	}
@@ -148,10 +155,12 @@ func (e *Engine) Seal(now time.Time) *Batch {
 // first. So no call is made that the ledger does not know of. The processor makes each as
 // soon as a caller is free, if Job.Gate still allows it, and reports back to Finish.
 //
-// The gate shuts StartWindow after the batch was sealed. So a processor that froze and
-// lost the shard cannot wake up and call after the new owner has given the lease up.
-func (e *Engine) Committed(b *Batch, now time.Time) (calls []*dispatch.Job) {
-	e.scheduler.ObserveCommit(now.Sub(b.sealedAt))
+// fenced is a time before the broker confirmed, inside the transaction, that the shards were
+// still this processor's. A new owner sees the leases only after that, and then waits out their
+// length. The gate shuts start_window after it, so a processor that froze and lost the shard
+// cannot wake up and call after the new owner has given the lease up.
+func (e *Engine) Committed(b *Batch, fenced, now time.Time) (calls []*dispatch.Job) {
+	e.observeCommit(b, fenced, now)
 	e.reporter.committed(b, now)
 	for _, p := range b.parts {
 		if !p.shard.dropped {
@@ -159,7 +168,7 @@ func (e *Engine) Committed(b *Batch, now time.Time) (calls []*dispatch.Job) {
 		}
 	}
 	for _, job := range calls {
-		job.StartBy(b.sealedAt.Add(delivery.StartWindow))
+		job.StartBy(fenced.Add(e.cfg.StartWindow))
 	}
 	slices.SortFunc(calls, func(a, b *dispatch.Job) int { return cmp.Compare(a.Order, b.Order) })
 	return calls
@@ -190,7 +199,9 @@ func (e *Engine) Finish(report dispatch.Report, now time.Time) {
 	case job.Kind == dispatch.Call:
 		if report.Called() {
 			e.reporter.called(job, report.Result)
-			e.scheduler.ObserveResult(job, report.Result, now)
+			if hold := e.scheduler.ObserveResult(job, report.Result, now); hold != nil && e.Shard(job.Shard) != nil {
+				e.Shard(job.Shard).NoteHold(*hold, now)
+			}
 		}
 		calls.Settle(job, report.Result, now)
 		e.end(job, report.Called(), now)
@@ -198,6 +209,7 @@ func (e *Engine) Finish(report dispatch.Report, now time.Time) {
 		e.end(job, refundToken, now)
 	case job.Kind == dispatch.Lookup:
 		e.reporter.metrics.Lookup(job.Lane.Destination)
+		e.scheduler.ObserveInquiry(report, now)
 		e.Shard(job.Shard).Update(job.Reminder.ID, delivery.LookedUp{Token: job.LeaseToken, Answer: report.Answer, Chance: e.shared.Rand.Float64()}, now)
 		e.end(job, spentToken, now)
 	default:
@@ -213,6 +225,7 @@ func (e *Engine) finishPrecheck(report dispatch.Report, now time.Time) {
 	case !e.scheduler.ObservePrecheck(job, s.Current(job.Reminder.ID, now), report.Took):
 		e.end(job, refundToken, now)
 	case report.Answer.Finding != delivery.PrecheckPassed:
+		e.scheduler.ObserveInquiry(report, now)
 		s.Update(job.Reminder.ID, delivery.Prechecked{Answer: report.Answer, Chance: e.shared.Rand.Float64()}, now)
 		e.end(job, refundToken, now)
 	default:

@@ -73,7 +73,7 @@ func (r *rig) open() *ledger.Shard {
 }
 
 func (r *rig) reopen() {
-	r.open().CatchUpTo(0, 0)
+	r.open().LookedAhead(ledger.Unread{})
 	r.rest()
 }
 
@@ -90,7 +90,9 @@ func (r *rig) stage(value []byte) {
 }
 
 func (r *rig) take(record *kgo.Record) {
-	r.Intake(0, []intake.Item{intake.Decode(r.cfg, 1, record, r.now)}, r.now)
+	for items := []intake.Item{intake.Decode(r.cfg, 1, record, r.now)}; r.Intake(0, items, r.now) != nil; {
+		r.rest()
+	}
 }
 
 func (r *rig) inbox(kind string, value []byte) {
@@ -111,9 +113,6 @@ func (r *rig) must(err error) {
 func (r *rig) send(n int, format string) {
 	for i := range n {
 		r.stage(fmt.Appendf(nil, format, uint32(i)*2654435761))
-		if !r.HasRoom() {
-			r.rest()
-		}
 	}
 	r.rest()
 }
@@ -132,7 +131,7 @@ func (r *rig) rest() {
 			continue
 		}
 		r.commits++
-		jobs := r.Committed(batch, r.now)
+		jobs := r.Committed(batch, r.now, r.now)
 		r.Apply(batch, r.now)
 		for _, job := range jobs {
 			wait, _ := job.Wait(r.now)

@@ -26,7 +26,7 @@ func holdCostsNothing(t *testing.T, n int) {
 		c := cost{r.commits - before, wakes, testing.AllocsPerRun(1000, func() { r.Advance(r.now) })}
 
 		r.pass(31 * time.Minute)
-		if len(r.calls) != 1 || r.count(delivery.Eligible) != int64(held-1) {
+		if len(r.calls) != 2 || r.count(delivery.Eligible) != int64(held-2) {
 			t.Fatalf("after an hour, %d of %d were called and %d are due", len(r.calls), held, r.count(delivery.Eligible))
 		}
 		return c
@@ -85,6 +85,7 @@ func BenchmarkEarlierTimer(b *testing.B) {
 func TestALongLineExpiresInBoundedTransactions(t *testing.T) {
 	r := newRig(t, "destinations: {sms: {ordered: true, rate: 1/d}}")
 	const n = 5 * ledger.MaxPassed
+	r.send(1, `{"id":"takes the token%d"}`)
 	r.send(n, `{"id":"r%d","key":"k","business_deadline":"2027-03-01T10:00:00Z"}`)
 	before := r.commits
 	r.pass(2 * time.Hour)
@@ -96,6 +97,9 @@ func TestALongLineExpiresInBoundedTransactions(t *testing.T) {
 func TestOnlyABusyDestinationsLeasesCanWait(t *testing.T) {
 	r := newRig(t, "destinations: {busy: {}, quiet: {}}")
 	r.send(100, `{"id":"warm%d","destination":"busy"}`)
+	for range 4 {
+		r.shared.Room.Resize(1<<20, 0, time.Second)
+	}
 	stage := func(n int, destination string) {
 		for range n {
 			r.stage(fmt.Appendf(nil, `{"id":"r%d","destination":%q}`, r.offset, destination))
@@ -104,7 +108,7 @@ func TestOnlyABusyDestinationsLeasesCanWait(t *testing.T) {
 	}
 	stage(200, "busy")
 	batch := r.Seal(r.now)
-	calls := r.Committed(batch, r.now)
+	calls := r.Committed(batch, r.now, r.now)
 	r.Apply(batch, r.now)
 	if stage(1, "busy"); r.Shard(0).Uncommitted() == 0 || !r.CanWait() {
 		t.Error("a lease behind hundreds of others cannot wait")
@@ -113,7 +117,7 @@ func TestOnlyABusyDestinationsLeasesCanWait(t *testing.T) {
 		t.Error("another destination's only lease can wait")
 	}
 	batch = r.Seal(r.now)
-	r.Committed(batch, r.now)
+	r.Committed(batch, r.now, r.now)
 	r.Apply(batch, r.now)
 	for _, job := range calls {
 		r.Finish(dispatch.Report{Job: job, Result: delivery.Result{Class: delivery.ClassDelivered, Reason: delivery.Accepted, Status: 200, Start: r.now}}, r.now)

@@ -16,6 +16,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -33,6 +34,7 @@ const PeerRoute = "/internal/v1/ask"
 const (
 	// membersMaxAge spares the broker a request for each one that the fleet gets.
 	membersMaxAge = 500 * time.Millisecond
+	sharersMaxAge = time.Second
 	// quickTimeout is for questions that read counts or single rows, so that a
 	// frozen processor does not freeze status. scanTimeout is for the others.
 	quickTimeout = 3 * time.Second
@@ -50,8 +52,11 @@ type Fleet struct {
 	writer *kgo.Client
 
 	membersMu sync.Mutex
-	members   []string
+	members   atomic.Pointer[[]string]
 	membersAt time.Time
+
+	sharing     sync.WaitGroup
+	stopSharing context.CancelFunc
 
 	operations operations
 }
@@ -66,11 +71,17 @@ func New(local *processor.Processor, url string, log *slog.Logger) (*Fleet, erro
 	}
 	f := &Fleet{local: local, url: url, log: log, writer: writer, peers: NewClient(cfg.PeerTLS())}
 	f.operations.ctx, f.operations.cancel = context.WithCancelCause(context.Background())
+	f.members.Store(&[]string{url})
+	ctx, stop := context.WithCancel(context.Background())
+	f.stopSharing = stop
+	f.sharing.Go(func() { f.keepSharing(ctx) })
 	return f, nil
 }
 
 // Close stops the operations that this processor runs.
 func (f *Fleet) Close() {
+	f.stopSharing()
+	f.sharing.Wait()
 	f.operations.close()
 	f.writer.Close()
 	f.peers.CloseIdleConnections()
@@ -112,7 +123,7 @@ func (f *Fleet) ask(ctx context.Context, q query.Question) answers {
 	if q.Preview != nil || q.Select != nil && (q.Select.Order != nil || q.Select.Filter.Timed()) {
 		timeout = scanTimeout
 	}
-	urls, err := f.findMembers(ctx)
+	urls, err := f.findMembers(ctx, membersMaxAge)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var (
@@ -161,11 +172,11 @@ func (f *Fleet) ask(ctx context.Context, q query.Question) answers {
 
 // findMembers returns the URLs of the group's members. While the broker cannot be
 // asked, it returns the last ones known with the error.
-func (f *Fleet) findMembers(ctx context.Context) ([]string, error) {
+func (f *Fleet) findMembers(ctx context.Context, maxAge time.Duration) ([]string, error) {
 	f.membersMu.Lock()
 	defer f.membersMu.Unlock()
-	if time.Since(f.membersAt) < membersMaxAge {
-		return f.members, nil
+	if time.Since(f.membersAt) < maxAge {
+		return f.knownMembers(), nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, quickTimeout)
 	defer cancel()
@@ -175,37 +186,44 @@ func (f *Fleet) findMembers(ctx context.Context) ([]string, error) {
 		urls = append(urls, m.URL)
 	}
 	if err != nil {
-		urls = f.members
+		urls = f.knownMembers()
 	} else {
 		f.membersAt = time.Now()
 	}
-	f.members = slices.Compact(slices.Sorted(slices.Values(append([]string{f.url}, urls...))))
-	return f.members, err
+	f.members.Store(new(slices.Compact(slices.Sorted(slices.Values(append([]string{f.url}, urls...))))))
+	return f.knownMembers(), err
 }
+
+func (f *Fleet) knownMembers() []string { return *f.members.Load() }
 
 func (f *Fleet) askOne(ctx context.Context, url string, q query.Question) (reply query.Reply, err error) {
 	if url == f.url {
 		return f.Answer(ctx, q)
 	}
+	arrived, err := f.post(ctx, url, PeerRoute, q, &reply)
+	reply.Processor.ClockOffset = reply.Clock.Sub(arrived).Seconds()
+	return reply, err
+}
+
+// post puts a question to another processor, and returns when the reply began to arrive.
+func (f *Fleet) post(ctx context.Context, url, route string, question, reply any) (arrived time.Time, err error) {
 	token := f.Config().Tokens.Operate
 	// Below the second level, a member may be of a build that cannot prove itself.
 	if token != "" && f.local.Level() >= wire.Level2 {
 		if err := Prove(ctx, f.peers, url, token); err != nil {
-			return reply, err
+			return arrived, err
 		}
 	}
-	resp, err := Send(ctx, f.peers, http.MethodPost, url+PeerRoute, token, q)
+	resp, err := Send(ctx, f.peers, http.MethodPost, url+route, token, question)
 	if err != nil {
-		return reply, err
+		return arrived, err
 	}
 	defer resp.Body.Close()
-	arrived := time.Now()
+	arrived = time.Now()
 	if resp.StatusCode != http.StatusOK {
-		return reply, fmt.Errorf("%s; check that all processors have the same tokens, and their advertise settings", resp.Status)
+		return arrived, fmt.Errorf("%s; check that all processors have the same tokens, and their advertise settings", resp.Status)
 	}
-	err = json.NewDecoder(io.LimitReader(resp.Body, maxReplyBytes)).Decode(&reply)
-	reply.Processor.ClockOffset = reply.Clock.Sub(arrived).Seconds()
-	return reply, err
+	return arrived, json.NewDecoder(io.LimitReader(resp.Body, maxReplyBytes)).Decode(reply)
 }
 
 // NewClient returns a client for processors. It follows no redirect, which could take a token elsewhere.

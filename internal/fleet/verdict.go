@@ -26,6 +26,7 @@ var verdicts = []string{query.Incomplete, query.Degraded, query.Attention}
 func judge(s *query.Status, silent []string) {
 	j := findings{}
 	j.fleet(s, silent)
+	j.held(s)
 	j.lanes(s)
 	j.backlog(s)
 	slices.SortStableFunc(j, func(a, b query.Finding) int {
@@ -96,6 +97,14 @@ func (j *findings) fleet(s *query.Status, silent []string) {
 		if len(numbers) > 0 {
 			text := fmt.Sprintf("%s %s: %s", units.Plural(len(numbers), "shard", "shards"), strings.Join(numbers, ", "), strings.ReplaceAll(phase, "_", " "))
 			j.add(worst, nil, "%s", strings.TrimSuffix(text+"; "+waiting, "; "))
+		}
+	}
+}
+
+func (j *findings) held(s *query.Status) {
+	for _, shard := range s.Shards {
+		if shard.Phase == query.Serving && shard.Waiting != "" {
+			j.add(query.Attention, nil, "shard %d: %s", shard.Number, shard.Waiting)
 		}
 	}
 }

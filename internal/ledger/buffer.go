@@ -167,7 +167,7 @@ func (b *buffer) put(id string, old, next *delivery.Record, body *delivery.Body)
 		}
 	}
 	p.bytes += size
-	b.room.bytes += size
+	b.room.bytes[b.room.For] += size
 }
 
 // putNote replaces a note; a nil value deletes it.

@@ -70,7 +70,7 @@ func (c *Calls) Serves(job *dispatch.Job) bool {
 // Lease stages the record of a call, unless the reminder may not have one after all.
 func (c *Calls) Lease(job *dispatch.Job, now time.Time) (leased bool) {
 	s := c.shard
-	r, _ := s.Update(job.Reminder.ID, delivery.TakeLease{Token: s.shared.Rand.Uint64(), Owner: s.shared.Owner, HeldBy: job.HeldBy()}, now)
+	r, _ := s.Update(job.Reminder.ID, delivery.TakeLease{Token: s.shared.Rand.Uint64(), Owner: s.shared.Owner, Window: s.shared.StartWindow, HeldBy: job.HeldBy()}, now)
 	if r.State != delivery.Leased {
 		return false
 	}

@@ -106,7 +106,7 @@ func (c *command) acceptAgain(event []byte, now time.Time) {
 
 // setPaused stores a pause in the shard's own ledger, so that it moves with the shard.
 func (c *command) setPaused() {
-	s, name := c.shard, c.Destination+"\x00"+c.Region
+	s, name := c.shard, nameOf(c.Scope)
 	if c.Kind == query.KindResume {
 		delete(s.pauses, laneOf(c.Scope))
 		s.buffer.putNote(statestore.KindPause, name, nil)

@@ -46,7 +46,3 @@ func (p Position) Encode() []byte {
 	w.Uint(p.Seq)
 	return w
 }
-
-func (p Position) reaches(target Position) bool {
-	return p.Input.Offset >= target.Input.Offset && p.Inbox.Offset >= target.Inbox.Offset
-}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
+	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/dispatch"
 	"github.com/duebell/duebell/internal/query"
@@ -14,7 +15,16 @@ import (
 // It exists only while the shard is serving, and the scheduler has it.
 type queue struct {
 	window
-	name dispatch.Queue
+	name   dispatch.Queue
+	closed bool
+
+	// newest is the last to be added that has never failed. newestAt orders that among shards.
+	newest   statestore.Entry
+	newestAt uint64
+
+	// behind is nil unless the head is a replay. sweepAt is zero if no blocked reminder can expire.
+	behind           *window
+	sweepAt, sweptAt contract.Instant
 }
 
 // enqueue adds a record to the window of its queue, if it is in one.
@@ -27,7 +37,23 @@ func (s *Shard) enqueue(r *delivery.Record) {
 	case statestore.Timers:
 		s.timers.due.add(entry)
 	default:
-		s.offer(s.indexOf(kind, r), true).add(entry)
+		s.offer(s.indexOf(kind, r), true).put(entry, r)
+	}
+}
+
+func (q *queue) put(entry statestore.Entry, r *delivery.Record) {
+	q.add(entry)
+	switch {
+	case entry.Front():
+		return
+	case entry.Blocked():
+		q.sweepBy(r.Expires)
+	case !r.Called():
+		q.shard.shared.offered++
+		q.newest, q.newestAt = entry, q.shard.shared.offered
+	}
+	if q.behind != nil {
+		q.behind.add(entry)
 	}
 }
 
@@ -51,46 +77,61 @@ func (s *Shard) offer(index statestore.Queue, complete bool) *queue {
 }
 
 func (q *queue) Peek() (dispatch.Head, bool) {
+	if q.closed {
+		return dispatch.Head{}, false
+	}
 	head := q.head()
 	if head == nil || q.shard.Err() != nil {
+		q.closed = true
 		delete(q.shard.queues, q.index)
 		return dispatch.Head{}, false
 	}
-	return dispatch.Head{Time: head.Time(), Front: head.Front(), Firm: head.Firm, Seq: head.Seq}, true
+	return dispatch.Head{Time: head.Time(), Front: head.Front(), Firm: head.Firm, Seq: head.Seq, Expires: q.expires(head)}, true
 }
 
-func (q *queue) Expire(now time.Time) {
-	s := q.shard
-	if r := q.pop(); r != nil {
-		s.shared.Room.passed++
-		s.transition(s.cancels.apply(r, now), delivery.Wake{}, now)
-	}
+func (q *queue) MayPass() bool {
+	return !q.shard.ahead.ofNoReminder() || q.shard.shared.Destinations.PolicyFor(q.index.Destination).Ordered
 }
 
 func (q *queue) Take(now time.Time) (dispatch.Work, bool) {
-	s, r := q.shard, q.pop()
+	return q.shard.letOut(q.pop(), q.name.Lookups, now)
+}
+
+// letOut returns the work for a reminder that was in a queue, unless it cannot go after all.
+// r is nil if its entry was stale.
+func (s *Shard) letOut(r *delivery.Record, lookup bool, now time.Time) (dispatch.Work, bool) {
 	if r == nil || s.jobs[r.ID] != nil {
-		return dispatch.Work{}, false // stale, or offered again when its job ends
+		return dispatch.Work{}, false // it is offered again when its job ends
 	}
-	if !q.name.Lookups {
-		r = s.cancels.apply(r, now)
-		if r.State != delivery.Eligible || !s.lines.admit(r, now) {
-			if s.buffer.row(r.ID) != nil {
-				s.shared.Room.passed++
-			}
-			return dispatch.Work{}, false
-		}
+	if s.ahead.holds(r, now) {
+		s.shared.Room.passed++
+		return dispatch.Work{}, false
+	}
+	if !lookup && !s.admit(r, now) {
+		return dispatch.Work{}, false
 	}
 	body := s.buffer.body(r)
 	switch {
 	case s.Err() != nil:
 	case body != nil:
 		return dispatch.Work{Shard: s.number, Record: r, Payload: body.Payload}, true
-	case q.name.Lookups:
+	case lookup:
 		// A lookup without it could find nothing, although the call was delivered.
 		s.Update(r.ID, delivery.LookedUp{Token: r.Lease.Token, Answer: delivery.Answer{Detail: ErrNoPayload.Error()}}, now)
 	default:
 		s.aside.stopAtReminder(r, now)
 	}
 	return dispatch.Work{}, false
+}
+
+// admit reports whether neither a cancel of its key nor an earlier reminder under that stops a call.
+func (s *Shard) admit(r *delivery.Record, now time.Time) bool {
+	room := &s.shared.Room
+	room.For = forPassing
+	admitted := s.cancels.apply(r, now) == r && s.lines.admit(r, now)
+	room.For = ForCalls
+	if !admitted && s.buffer.row(r.ID) != nil {
+		room.passed++
+	}
+	return admitted
 }

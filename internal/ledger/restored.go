@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/dispatch"
 	"github.com/duebell/duebell/internal/query"
@@ -20,11 +21,13 @@ type Restored struct {
 	Position    Position
 	HasPosition bool
 
-	level   wire.Level
-	unsure  *query.Unsure
-	cancels keyCancels
-	pauses  dispatch.Pauses
-	leases  []*delivery.Record
+	level    wire.Level
+	unsure   *query.Unsure
+	cancels  keyCancels
+	pauses   dispatch.Pauses
+	leases   []*delivery.Record
+	holds    []query.Hold
+	reserves admission.Reserves
 }
 
 // Load may be called from any goroutine. skip is as in Shared.
@@ -32,6 +35,9 @@ func Load(number int32, store *statestore.Shard, skip func(error)) (r *Restored,
 	r = &Restored{Number: number, Store: store, pauses: dispatch.Pauses{}}
 	if r.Position, r.HasPosition, err = StoredPosition(store); err != nil {
 		return nil, err
+	}
+	if !r.HasPosition {
+		r.reserves = admission.Reserves{} // nobody has spent any
 	}
 	if r.level, err = store.Level(); err != nil {
 		return nil, err
@@ -52,7 +58,8 @@ func Load(number int32, store *statestore.Shard, skip func(error)) (r *Restored,
 	}
 	return r, errors.Join(
 		notes(statestore.KindUnsure, r.loadUnsure), notes(statestore.KindKeyCancel, r.cancels.load),
-		notes(statestore.KindPause, r.loadPause), r.loadLeases(),
+		notes(statestore.KindPause, r.loadPause), notes(statestore.KindHold, r.loadHold), notes(statestore.KindReserves, r.loadReserves),
+		r.loadLeases(),
 	)
 }
 
@@ -68,6 +75,22 @@ func (r *Restored) loadPause(value []byte) error {
 	pause, err := query.Decode[query.Pause](value)
 	if err == nil {
 		r.pauses[laneOf(pause.Scope)] = true
+	}
+	return err
+}
+
+func (r *Restored) loadHold(value []byte) error {
+	hold, err := query.Decode[query.Hold](value)
+	if err == nil {
+		r.holds = append(r.holds, hold)
+	}
+	return err
+}
+
+func (r *Restored) loadReserves(value []byte) error {
+	reserves, err := query.Decode[query.Reserves](value)
+	if err == nil {
+		r.reserves = admission.Reserves(reserves)
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/delivery"
@@ -28,8 +29,9 @@ type Shared struct {
 	// Retention is how long an ended reminder is remembered. One that could be replayed
 	// also stays for FailureRetention, or for ever if that is negative.
 	Retention, FailureRetention time.Duration
-	// Owner names this processor in its leases.
-	Owner string
+	// Owner names this processor in its leases, and StartWindow is how soon their calls must start.
+	Owner       string
+	StartWindow time.Duration
 	// Rand gives jitter and lease tokens.
 	Rand      *rand.Rand
 	Scheduler Scheduler
@@ -42,6 +44,8 @@ type Shared struct {
 	Room     Room
 
 	encoder encoder
+	// offered counts the reminders that have come due for their first call.
+	offered uint64
 }
 
 // Scheduler is told which of a shard's queues have work.
@@ -71,12 +75,15 @@ type Shard struct {
 	// phase is CatchingUp, Serving or Draining. aside keeps the shard in the first.
 	phase string
 	aside aside
-	// position and level are as staged. target ends the catch-up, once it is known.
+	ahead ahead
+	// position and level are as staged.
 	position Position
 	level    wire.Level
-	target   *Position
 	unsure   *query.Unsure
 	pauses   dispatch.Pauses
+	// holds and reserves were in the ledger at takeover, and have not been taken yet.
+	holds    []query.Hold
+	reserves admission.Reserves
 
 	// jobs holds each reminder's outstanding call, precheck or lookup.
 	jobs    map[string]*dispatch.Job
@@ -93,9 +100,9 @@ func Open(r *Restored, shared *Shared, calls *Calls, outbox Outbox, now time.Tim
 		number: r.Number, shared: shared, outbox: outbox, store: r.Store, calls: calls,
 		buffer: buffer{store: r.Store, reader: r.Store.Reader(), room: &shared.Room, encoder: &shared.encoder},
 		phase:  query.CatchingUp, position: r.Position, level: r.level, unsure: r.unsure, pauses: r.pauses, cancels: r.cancels,
-		jobs: map[string]*dispatch.Job{}, queues: map[statestore.Queue]*queue{},
+		holds: r.holds, reserves: r.reserves, jobs: map[string]*dispatch.Job{}, queues: map[statestore.Queue]*queue{},
 	}
-	s.aside.shard, s.cancels.shard, s.purger.shard = s, s, s
+	s.aside.shard, s.ahead.shard, s.cancels.shard, s.purger.shard = s, s, s, s
 	s.timers, s.lines = newTimers(s, r.leases, now), newKeyLines(s)
 	shared.Room.shards++
 	// Committing at once puts the position back in the group, where other shards'
@@ -105,11 +112,6 @@ func Open(r *Restored, shared *Shared, calls *Calls, outbox Outbox, now time.Tim
 	return s
 }
 
-// CatchUpTo says where the input and the inbox ended at takeover.
-func (s *Shard) CatchUpTo(input, inbox int64) {
-	s.target = &Position{Input: Mark{Offset: input}, Inbox: Mark{Offset: inbox}}
-}
-
 // Tick does whatever has come due, and returns when something next will; zero is never.
 func (s *Shard) Tick(now time.Time) (wake time.Time) {
 	wake = s.storeIfDue(now)
@@ -117,25 +119,31 @@ func (s *Shard) Tick(now time.Time) (wake time.Time) {
 		return wake
 	}
 	s.aside.review()
-	if s.Phase() == query.CatchingUp && s.target != nil && s.position.reaches(*s.target) {
-		s.serve()
+	s.ahead.review()
+	if s.Phase() == query.CatchingUp && s.ahead.letsServe() {
+		s.serve(now)
 	}
+	s.shared.Room.For = forMaintenance
 	wake = delay.Earliest(wake, s.cancels.sweep(now))
 	if s.phase == query.Serving {
-		wake = delay.Earliest(wake, s.timers.fire(now), s.timers.expireOrphans(now), s.purger.run(now))
+		wake = delay.Earliest(wake, s.timers.fire(now), s.timers.expireOrphans(now))
+		if s.ahead.letsForget() {
+			wake = delay.Earliest(wake, s.purger.run(now))
+		}
 		s.lines.pass(now)
 		s.lines.unpark(now)
 	}
+	s.shared.Room.For = ForCalls
 	return wake
 }
 
-func (s *Shard) serve() {
+func (s *Shard) serve(now time.Time) {
 	s.phase = query.Serving
 	s.timers.due.reset()
 	for _, g := range s.store.Groups() {
 		switch g.State {
 		case delivery.Eligible:
-			s.offer(statestore.Queue{Kind: statestore.Calls, Destination: g.Destination, Region: g.Region}, false)
+			s.offer(statestore.Queue{Kind: statestore.Calls, Destination: g.Destination, Region: g.Region}, false).sweepBy(contract.At(now.Add(sweepEvery)))
 		case delivery.Ambiguous:
 			s.offer(statestore.Queue{Kind: statestore.Lookups, Destination: g.Destination, Region: g.Region}, false)
 		}
@@ -153,6 +161,7 @@ func (s *Shard) stopServing(next string) {
 		job.Permit.Revoke()
 	}
 	for _, q := range s.queues {
+		q.closed = true
 		s.shared.Scheduler.Withdraw(q.name, q)
 	}
 	clear(s.queues)

@@ -7,6 +7,7 @@ import (
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
 )
 
@@ -14,6 +15,9 @@ import (
 type timers struct {
 	shard *Shard
 	due   window
+	// express is at work while behind says that the last Tick left timers that were due.
+	express express
+	behind  bool
 	// orphans is sorted by expiry.
 	orphans []orphan
 }
@@ -38,23 +42,48 @@ func newTimers(s *Shard, leases []*delivery.Record, now time.Time) timers {
 
 func (t *timers) fire(now time.Time) (wake time.Time) {
 	s, room := t.shard, &t.shard.shared.Room
-	for left := room.allowance(); left > 0 && !room.Full(); left-- {
+	left := room.allowance()
+	if left == 0 {
+		return wake
+	}
+	if t.behind {
+		before := room.maintenance
+		t.express.run(t, left, now)
+		// The first in line always moves too.
+		left = max(left-(room.maintenance-before), 1)
+	}
+	t.behind = false
+	for ; s.phase == query.Serving; left-- {
 		head := t.due.head()
-		if head == nil {
-			break
-		}
-		if head.Time() > contract.At(now) {
+		switch {
+		case head == nil:
+			return wake
+		case head.Time() > contract.At(now):
 			return delay.Alarm(head.Time().Time(), now)
-		}
-		if r := t.due.pop(); r != nil {
-			room.maintenance++
-			s.transition(s.cancels.apply(r, now), delivery.Wake{}, now)
-		}
-		if left == 1 {
+		case left == 0 || !room.takes(forMaintenance):
+			if t.behind = true; t.express.next.Compare(head.Cursor) < 0 {
+				t.express = express{next: head.Cursor}
+			}
 			return now
 		}
+		t.wake(t.due.pop(), now)
 	}
-	return time.Time{}
+	return wake
+}
+
+// wake takes nil for an entry that was stale.
+func (t *timers) wake(r *delivery.Record, now time.Time) {
+	if r != nil {
+		t.shard.shared.Room.maintenance++
+		t.shard.wake(r, now)
+	}
+}
+
+// wake tells a reminder that a time has come, unless it is held.
+func (s *Shard) wake(r *delivery.Record, now time.Time) {
+	if !s.ahead.holds(r, now) {
+		s.transition(s.cancels.apply(r, now), delivery.Wake{}, now)
+	}
 }
 
 func (t *timers) expireOrphans(now time.Time) (wake time.Time) {

@@ -40,8 +40,9 @@ func (t *Txn) Committed() (calls []*dispatch.Job) {
 // to the store. A lease and its result then become one write, and most leases
 // never reach an index. The store is that much behind for those who read it.
 const (
-	gatherTime = 250 * time.Millisecond
-	gatherRows = 4096
+	gatherTime  = 250 * time.Millisecond
+	gatherRows  = 4096
+	gatherBytes = 3 << 19
 )
 
 // Apply passes a committed transaction on toward the store. lastOffset is that of
@@ -62,7 +63,7 @@ func (s *Shard) storeIfDue(now time.Time) (wake time.Time) {
 	}
 	p := s.buffer.parts[0]
 	due := p.committedAt.Add(gatherTime)
-	if s.calls.underWay > 0 && now.Before(due) && len(p.order) < gatherRows && p.bytes < intakeBytes/2 {
+	if s.calls.underWay > 0 && now.Before(due) && len(p.order) < gatherRows && p.bytes < gatherBytes {
 		return due
 	}
 	s.flush()

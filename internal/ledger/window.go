@@ -74,11 +74,16 @@ func (w *window) head() *statestore.Entry {
 func (w *window) pop() *delivery.Record {
 	entry := w.entries[0]
 	w.entries = w.entries[1:]
-	r := w.shard.recordAt(entry.ID, entry.Seq)
+	return w.shard.current(entry, w.index.Kind)
+}
+
+// current returns an entry's record, or nil if the entry is stale.
+func (s *Shard) current(entry statestore.Entry, of statestore.QueueKind) *delivery.Record {
+	r := s.recordAt(entry.ID, entry.Seq)
 	if r == nil {
 		return nil
 	}
-	if kind, current := statestore.EntryOf(r); kind != w.index.Kind || current.Cursor != entry.Cursor {
+	if kind, current := statestore.EntryOf(r); kind != of || current.Cursor != entry.Cursor {
 		return nil
 	}
 	return r

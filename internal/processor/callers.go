@@ -103,7 +103,8 @@ func (c *callers) perform(job *dispatch.Job) dispatch.Report {
 			report.Result = c.client.Call(c.ctx, job.Endpoint, &job.Reminder, gate)
 		case !gate():
 		case job.Kind == dispatch.Lookup:
-			report.Asked, report.Answer = true, c.client.Lookup(c.ctx, job.Endpoint, &job.Reminder)
+			report.Answer = c.client.Lookup(c.ctx, job.Endpoint, &job.Reminder)
+			report.Asked, report.Took = true, time.Since(began)
 		default:
 			report.Answer, report.Details = c.client.Precheck(c.ctx, job.Endpoint, &job.Reminder)
 			report.Asked, report.Took = true, time.Since(began)

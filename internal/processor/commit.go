@@ -3,6 +3,7 @@ package processor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,7 +18,9 @@ import (
 type commit struct {
 	*engine.Batch
 	tenures []*ownership.Tenure
-	err     error
+	// fenced is when the fence was last about to be passed.
+	fenced time.Time
+	err    error
 }
 
 // committer is the goroutine that has the transactional producer.
@@ -39,6 +42,7 @@ func (w *committer) run(ctx context.Context, group *stream.Group) {
 			err := w.producer.Commit(ctx, stream.Transaction{
 				Records: c.Records, Offsets: c.Offsets, Rereading: c.Rereading, Level: c.Level, Member: member,
 				Generation: func() (int32, bool) {
+					c.fenced = time.Now()
 					generation, current := group.Generation(member)
 					return generation, current && ownership.AllHeld(c.tenures)
 				},
@@ -93,7 +97,8 @@ func (l *loop) afterCommit(c *commit) {
 		l.carryOut(l.machine.CommitFailed(now))
 		return
 	}
-	l.callers.start(l.engine.Committed(c.Batch, now))
+	l.callers.start(l.engine.Committed(c.Batch, c.fenced, now))
+	l.showSlowness(l.engine.TooSlow())
 	l.clearCommitProblem(c.Batch)
 	l.advance()
 	l.engine.Apply(c.Batch, now)
@@ -108,6 +113,16 @@ func (s *site) showCommitProblem(err error) {
 		s.log.Warn("a transaction was fenced; restoring the shards that are still assigned")
 	default:
 		s.problems.set(commitProblem, err)
+	}
+}
+
+func (s *site) showSlowness(took time.Duration) {
+	if took == 0 {
+		s.problems.set(slowProblem, nil)
+	} else if s.problems.get(slowProblem) == nil {
+		s.problems.set(slowProblem, fmt.Errorf("the broker takes %s to end even a small transaction, and a call must start within %s of that beginning, so none does; "+
+			"bring the processors nearer to the broker, or set start_window to %s and kafka.session_timeout to at least twice that",
+			took.Round(100*time.Millisecond), s.Config().StartWindow, (2*took).Round(time.Second)))
 	}
 }
 

@@ -21,6 +21,7 @@ type loop struct {
 	committer *committer
 	callers   *callers
 	copies    *copies
+	lookouts  lookouts
 	// work ends when the loop has, or is given up on. Every other goroutine is one of workers.
 	work    context.Context
 	workers sync.WaitGroup
@@ -34,15 +35,17 @@ type loop struct {
 	takeovers map[int32]*takeover
 	// acknowledged is closed when the shards that the group has revoked are gone.
 	acknowledged chan struct{}
-	committing   bool
-	lastCommit   time.Time
+	// unstaged is what is left of a chunk that filled a transaction.
+	unstaged   chunk
+	committing bool
+	lastCommit time.Time
 }
 
 func newLoop(work context.Context, s *site, r *reader, c *committer, drainLimit time.Duration) *loop {
 	cfg := s.Config()
 	l := &loop{
 		site: s, reader: r, committer: c, callers: newCallers(cfg.Concurrency), copies: newCopies(s),
-		work: work, tasks: make(chan func(time.Time)),
+		lookouts: lookouts{scans: make(chan struct{}, maxScans)}, work: work, tasks: make(chan func(time.Time)),
 		machine: ownership.New(drainLimit, cfg.SessionTimeout), takeovers: map[int32]*takeover{},
 	}
 	var seed [32]byte
@@ -63,14 +66,11 @@ func (l *loop) run(ctx context.Context) error {
 	stop := ctx.Done()
 	for !l.machine.Stopped() || l.committing {
 		var chunks <-chan chunk
-		if l.engine.HasRoom() {
+		if l.engine.HasRoom() && len(l.unstaged.items) == 0 {
 			chunks = l.reader.chunks
 		}
 		select {
-		case c := <-chunks:
-			if c.tenure.Held() {
-				l.engine.Intake(c.tenure.Shard, c.items, time.Now())
-			}
+		case l.unstaged = <-chunks:
 		case <-l.callers.reported:
 		case c := <-l.committer.done:
 			l.afterCommit(c)
@@ -99,14 +99,23 @@ func (l *loop) run(ctx context.Context) error {
 // advance does what is now possible, and returns when something will next be.
 func (l *loop) advance() (wake time.Time) {
 	now := time.Now()
+	if c := &l.unstaged; len(c.items) > 0 && c.tenure.Held() {
+		c.items = l.engine.Intake(c.tenure.Shard, c.items, now)
+	} else {
+		*c = chunk{}
+	}
 	for _, report := range l.callers.collect() {
 		l.engine.Finish(report, now)
 	}
-	actions, leaveBy := l.machine.Tick(now, l.engine.Drained)
+	actions, leaveBy := l.machine.Tick(now, func(number int32) bool { return l.engine.Drained(number, now) })
 	l.carryOut(actions)
 	inquiries, wake := l.engine.Advance(time.Now())
 	l.callers.start(inquiries)
-	return delay.Earliest(wake, leaveBy, l.startCommit(now))
+	wake = delay.Earliest(wake, leaveBy, l.startCommit(now))
+	if len(l.unstaged.items) > 0 && l.engine.HasRoom() {
+		return now
+	}
+	return wake
 }
 
 func (l *loop) spawn(work func(context.Context)) { l.workers.Go(func() { work(l.work) }) }

@@ -13,6 +13,7 @@ import (
 const (
 	commitProblem = "commit"
 	groupProblem  = "group"
+	slowProblem   = "slow"
 )
 
 // Keys of one shard's problems. A row keeps it from being restored, and aside from serving.

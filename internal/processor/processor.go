@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -19,7 +20,6 @@ import (
 	"github.com/twmb/franz-go/plugin/kprom"
 
 	"github.com/duebell/duebell/internal/config"
-	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/telemetry"
@@ -53,7 +53,9 @@ type Processor struct {
 	// drainLimit bounds a handover: the longest call, and its commit.
 	drainLimit time.Duration
 	loop       *loop
-	history    history
+	// group is nil until Run has joined.
+	group   atomic.Pointer[stream.Group]
+	history history
 	// storeInUse is held by answers that read the store.
 	storeInUse sync.RWMutex
 	stopWork   context.CancelFunc
@@ -85,7 +87,7 @@ func longestCall(cfg *config.Config) (longest time.Duration) {
 	for _, name := range cfg.Destinations.Names() {
 		longest = max(longest, cfg.Destinations.Get(name).Policy.Timeout)
 	}
-	return delivery.StartWindow + longest
+	return cfg.StartWindow + longest
 }
 
 func (p *Processor) connect(ctx context.Context, cfg *config.Config, o Options) (err error) {
@@ -130,6 +132,7 @@ func (p *Processor) Run(ctx context.Context) error {
 	group, err := stream.Join(cfg.Cluster, stream.GroupOptions{
 		Member: p.member, Group: cfg.Group, Topic: cfg.Topics.Input, SessionTimeout: cfg.SessionTimeout, LongestRevoke: p.drainLimit, Log: p.log,
 	}, owner{l})
+	p.group.Store(group)
 	l.spawn(func(ctx context.Context) { l.reader.run(ctx, l.reopen) })
 	l.spawn(func(ctx context.Context) { l.committer.run(ctx, group) })
 	for _, work := range []func(context.Context){
@@ -151,6 +154,7 @@ func (p *Processor) Run(ctx context.Context) error {
 	p.stopWork()
 	l.callers.close()
 	if group != nil {
+		l.outlastLoans()
 		group.Leave()
 	}
 	if err != nil {

@@ -25,8 +25,7 @@ const (
 	// packedSlices is how many slices of a partition that decompresses to more are read
 	// before the other partitions are.
 	packedSlices = 64
-	// chunkBytes bounds how far one chunk can overfill a transaction, and how long
-	// it keeps the loop from results.
+	// chunkBytes bounds how long one chunk keeps the loop from results.
 	chunkBytes  = 128 << 10
 	recordBytes = 64
 )

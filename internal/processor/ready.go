@@ -11,6 +11,7 @@ import (
 
 	"github.com/duebell/duebell/internal/inspect"
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/units"
 )
 
 // Ready returns nil if the processor is in its group and serves every shard that
@@ -50,7 +51,10 @@ type snapshot struct {
 	totals           query.Totals
 }
 
-var errStopped = errors.New("the processor has stopped")
+var (
+	errStopped = errors.New("the processor has stopped")
+	errNoLoop  = errors.New("the processor's loop does not answer")
+)
 
 // snapshot does not wait for a loop that is stuck.
 func (p *Processor) snapshot() (*snapshot, error) {
@@ -74,26 +78,36 @@ func (p *Processor) snapshot() (*snapshot, error) {
 	case l.work.Err() != nil:
 		return nil, errStopped
 	}
-	return nil, errors.New("the processor's loop does not answer")
+	return nil, errNoLoop
 }
+
+// heldPatience is how long reminders may be held at a takeover before status says so.
+const heldPatience = 5 * time.Second
 
 // describe runs on the loop.
 func (t *takeover) describe() inspect.Shard {
 	s := inspect.Shard{Held: t.Held}
 	s.Number, s.Owner, s.Phase, s.RestoreRemaining = t.Shard, t.store.Instance(), query.Restoring, t.toRestore.Load()
+	held, since := 0, time.Time{}
 	if open := t.loop.engine.Shard(t.Shard); open != nil {
+		held, since = open.Held()
 		s.Store, s.Phase, s.InputLag = t.restored.Store, open.Phase(), max(t.inputEnd.Load()-open.Position().Input.Offset, 0)
 	}
 	aside, what := cmp.Or(t.problems.get(asideProblem(t.Shard)), t.problems.get(rowProblem(t.Shard))), t.waitingFor.Load()
 	switch {
 	case aside != nil:
 		s.Phase, s.Waiting = query.SetAside, aside.Error()
+	case s.Phase == query.Serving:
+		if held > 0 && time.Since(since) > heldPatience {
+			s.Waiting = fmt.Sprintf("%d due %s held until a cancel or a reschedule has been read; look for a producer's open transaction, or input lag",
+				held, units.Plural(held, "reminder is", "reminders are"))
+		}
 	case what != nil && *what != "":
 		s.Waiting = *what
 	case s.Phase == query.Restoring:
 		s.Waiting = fmt.Sprintf("%d changelog offsets to go", s.RestoreRemaining)
 	case s.Phase == query.CatchingUp:
-		s.Waiting = "reading the input and the inbox to where they ended at takeover; a producer's open transaction holds this up"
+		s.Waiting = "reading on to a pause, or past more cancels than it can keep in mind; a producer's open transaction holds this up"
 	}
 	return s
 }

@@ -33,6 +33,7 @@ func (o owner) Revoked(partitions []int32) {
 
 func (o owner) Lost(partitions []int32) {
 	o.do(func(time.Time) { o.carryOut(o.machine.Lost(partitions)) })
+	o.outlastLoans()
 }
 
 func (o owner) Excluded(err error) { o.problems.set(groupProblem, err) }

@@ -9,14 +9,13 @@ import (
 
 	"github.com/duebell/duebell/internal/ledger"
 	"github.com/duebell/duebell/internal/ownership"
-	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/topics"
 	"github.com/duebell/duebell/internal/wire"
 )
 
 // takeover is the goroutine that brings one tenure from assigned to serving: it restores
-// the ledger, then finds out how much was written while nobody served it.
+// the ledger, then looks through what was written while nobody served it.
 type takeover struct {
 	*site
 	*ownership.Tenure
@@ -54,7 +53,7 @@ func (t *takeover) run(ctx context.Context, pause time.Duration) {
 			t.restored = restored
 			t.loop.carryOut(t.loop.machine.Restored(t.Tenure))
 		})
-		t.catchUp(ctx, input)
+		t.catchUp(ctx, input, restored.Position)
 	}
 	<-ctx.Done()
 }
@@ -85,34 +84,18 @@ func (t *takeover) onDisk(work func() error) error {
 	return work()
 }
 
-// catchUp tells the shard how far it must read before it serves.
-func (t *takeover) catchUp(ctx context.Context, input stream.Log) {
-	var inbox stream.Bounds
+// catchUp lets the shard serve all that no unread record may bar, and then the rest.
+func (t *takeover) catchUp(ctx context.Context, input stream.Log, from ledger.Position) {
+	var unread ledger.Unread
 	ok := t.retry(ctx, func() (err error) {
-		if err = t.awaitForwards(ctx, input); err == nil {
-			_, inbox, err = t.findInbox(ctx)
-		}
+		unread, err = t.lookAhead(ctx, input, from)
 		return err
 	})
-	if !ok {
-		return
-	}
-	t.waitFor("")
-	t.whileHeld(func(s *ledger.Shard) { s.CatchUpTo(input.Partitions[t.Shard].End, inbox.End) })
-
-	// A catch-up can stand before offsets which compaction has emptied. It then ends there.
-	// The position stays, so nothing would be skipped if a record did turn up.
-	for before := int64(-1); stream.Sleep(ctx, stalledAfter); {
-		at, phase := int64(0), query.Draining
-		t.whileHeld(func(s *ledger.Shard) { at, phase = s.Position().Input.Offset, s.Phase() })
-		if phase == query.Serving || phase == query.Draining {
-			return
-		}
-		if at == before && phase == query.CatchingUp && t.hollow(ctx, input, t.Shard, at) {
-			t.whileHeld(func(s *ledger.Shard) { s.CatchUpTo(at, inbox.End) })
-			return
-		}
-		before = at
+	if ok {
+		t.waitFor("")
+		t.whileHeld(func(s *ledger.Shard) { s.LookedAhead(unread) })
+		t.retry(ctx, func() error { return t.awaitForwards(ctx, input.Topic) })
+		t.waitFor("")
 	}
 }
 

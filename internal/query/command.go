@@ -82,9 +82,19 @@ type Unsure struct {
 	InboxID [16]byte        `json:"inbox_id"`
 }
 
+// Hold is the end of the latest that a 429 has put on a destination in a region.
+type Hold struct {
+	Scope
+	Until time.Time `json:"until"`
+}
+
+// Reserves is how full each rate budget was when a shard was handed over, from 0 to 1. One
+// that is left out was full.
+type Reserves map[string]float64
+
 // Stored is a type that is kept in the inbox or the changelog.
 type Stored interface {
-	Command | Receipt | Pause | Unsure
+	Command | Receipt | Pause | Unsure | Hold | Reserves
 }
 
 type envelope[T Stored] struct {

@@ -23,9 +23,13 @@ const (
 	KindPause     = 'h'
 	KindAction    = 'a'
 	KindPin       = 'm'
-	// KindUnsure and KindLevel are of the second format level.
-	KindUnsure = 'u'
-	KindLevel  = 'f'
+
+	// These are of the second format level.
+
+	KindUnsure   = 'u'
+	KindLevel    = 'f'
+	KindHold     = 'w'
+	KindReserves = 't'
 )
 
 // ErrUnknownKey is a wire.ErrNewer, though another producer is as likely to be the cause.
@@ -105,7 +109,7 @@ func (r *Reader) decode(c *Change) (err error) {
 		record, err := delivery.DecodeRecord(id, c.Value)
 		c.New = &record
 		return err
-	case KindBody, KindPosition, KindKeyCancel, KindPause, KindAction, KindPin, KindUnsure:
+	case KindBody, KindPosition, KindKeyCancel, KindPause, KindAction, KindPin, KindUnsure, KindHold, KindReserves:
 		return nil
 	case KindLevel:
 		_, err := decodeLevel(c.Value)

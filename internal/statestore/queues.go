@@ -2,6 +2,7 @@ package statestore
 
 import (
 	"cmp"
+	"hash/fnv"
 	"io"
 
 	"github.com/duebell/duebell/internal/contract"
@@ -51,6 +52,15 @@ func (c Cursor) Time() contract.Instant { return contract.Instant(c.Rank &^ behi
 // Front reports whether an entry of a Calls queue was moved to the front.
 func (c Cursor) Front() bool { return c.Rank&behindFront == 0 }
 
+// Blocked reports whether an entry of a Calls queue was moved to the back.
+func (c Cursor) Blocked() bool { return c.Rank >= FirstBlocked.Rank }
+
+// FirstBehindFront and FirstBlocked are where those parts of a Calls queue begin.
+var (
+	FirstBehindFront = Cursor{Rank: behindFront}
+	FirstBlocked     = Cursor{Rank: behindFront | uint64(Never) + 1}
+)
+
 func (c Cursor) append(b []byte) []byte {
 	return order.AppendUint64(order.AppendUint64(b, c.Rank), c.Seq)
 }
@@ -71,13 +81,24 @@ type Entry struct {
 	ID string
 	// Firm says that the time is a producer's deadline, not the end of max_age.
 	Firm bool
+	// mark is a timer's, and is zero in one that the first release wrote.
+	mark byte
+}
+
+// firmMark stands where a timer has its mark.
+const firmMark = 1
+
+func markOf(destination string) byte {
+	hash := fnv.New32a()
+	hash.Write([]byte(destination))
+	return byte(firmMark + 1 + hash.Sum32()%254)
 }
 
 func (e Entry) appendValue(b []byte) []byte {
 	if e.Firm {
-		return append(append(b, 1), e.ID...)
+		e.mark = firmMark
 	}
-	return append(append(b, 0), e.ID...)
+	return append(append(b, e.mark), e.ID...)
 }
 
 // EntryOf returns the kind of queue that a record is in, and its entry there.
@@ -99,7 +120,7 @@ func EntryOf(r *delivery.Record) (QueueKind, Entry) {
 		e.Rank = rankOf(r.NextAttempt)
 		return Lookups, e
 	case wake != 0:
-		e.Rank = rankOf(wake)
+		e.Rank, e.mark = rankOf(wake), markOf(r.Destination)
 		return Timers, e
 	}
 	return NoQueue, Entry{}
@@ -133,17 +154,25 @@ func (s *Shard) queuePrefix(b []byte, q queueKey) []byte {
 // Entries appends up to limit entries of a queue, starting at from, to entries.
 // Callers move from forward, so that no scan passes over what was removed before.
 func (s *Shard) Entries(entries []Entry, q Queue, from Cursor, limit int) ([]Entry, error) {
+	err := s.store.scan(s.prefixOf(q), from.append(nil), collect(&entries, limit))
+	return entries, err
+}
+
+func (s *Shard) prefixOf(q Queue) []byte {
 	key := queueKey{kind: q.Kind}
 	if q.Kind != Timers {
 		key.lane = laneKey{s.store.names.number(destinationName, q.Destination), s.store.names.number(regionName, q.Region)}
 	}
-	err := s.store.scan(s.queuePrefix(nil, key), from.append(nil), func(key, value []byte) error {
-		entries = append(entries, Entry{Cursor: readCursor(key), ID: string(value[1:]), Firm: value[0] == 1})
+	return s.queuePrefix(nil, key)
+}
+
+func collect(entries *[]Entry, limit int) func(key, value []byte) error {
+	return func(key, value []byte) error {
+		*entries = append(*entries, Entry{Cursor: readCursor(key), ID: string(value[1:]), Firm: value[0] == firmMark})
 		limit--
 		if limit == 0 {
 			return io.EOF
 		}
 		return nil
-	})
-	return entries, err
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -211,13 +212,23 @@ func (s *Store) read(key []byte, use func([]byte) error) (found bool, err error)
 // scan visits the keys under prefix, starting at prefix+from, until visit
 // returns io.EOF. It passes keys without the prefix, and valid for the call only.
 func (s *Store) scan(prefix, from []byte, visit func(key, value []byte) error) error {
-	lower := append(prefix[:len(prefix):len(prefix)], from...)
-	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: after(prefix)})
+	bounds := &pebble.IterOptions{LowerBound: slices.Concat(prefix, from), UpperBound: after(prefix)}
+	return s.iterate(bounds, len(prefix), (*pebble.Iterator).First, (*pebble.Iterator).Next, visit)
+}
+
+// scanBack is scan in reverse, over the keys before prefix+before.
+func (s *Store) scanBack(prefix, before []byte, visit func(key, value []byte) error) error {
+	bounds := &pebble.IterOptions{LowerBound: prefix, UpperBound: slices.Concat(prefix, before)}
+	return s.iterate(bounds, len(prefix), (*pebble.Iterator).Last, (*pebble.Iterator).Prev, visit)
+}
+
+func (s *Store) iterate(bounds *pebble.IterOptions, prefix int, first, next func(*pebble.Iterator) bool, visit func(key, value []byte) error) error {
+	it, err := s.db.NewIter(bounds)
 	if err != nil {
 		return s.dir.explain(err)
 	}
-	for ok := it.First(); ok && err == nil; ok = it.Next() {
-		err = visit(it.Key()[len(prefix):], it.Value())
+	for ok := first(it); ok && err == nil; ok = next(it) {
+		err = visit(it.Key()[prefix:], it.Value())
 	}
 	if failure := it.Close(); failure != nil {
 		return s.dir.explain(failure)

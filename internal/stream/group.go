@@ -43,20 +43,22 @@ type GroupOptions struct {
 // Group is a member of the consumer group that shares out the shards. It reads
 // no records: positions live in the changelog, not in the group.
 type Group struct {
-	client *kgo.Client
-	topic  string
-	owner  Owner
+	client         *kgo.Client
+	name, topic    string
+	sessionTimeout time.Duration
+	owner          Owner
 	// held is touched only by the client's callbacks, which never overlap.
 	held map[int32]struct{}
 
 	mu         sync.Mutex
 	member     string
 	generation int32
+	confirmed  Membership
 }
 
 // Join starts a member. It keeps rejoining until Leave.
 func Join(c Cluster, o GroupOptions, owner Owner) (*Group, error) {
-	g := &Group{topic: o.Topic, owner: owner, held: map[int32]struct{}{}}
+	g := &Group{name: o.Group, topic: o.Topic, sessionTimeout: o.SessionTimeout, owner: owner, held: map[int32]struct{}{}}
 	client, err := c.Client(
 		Logger(o.Log),
 		kgo.ClientID(memberPrefix+o.URL),

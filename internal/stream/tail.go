@@ -2,26 +2,10 @@ package stream
 
 import (
 	"context"
-	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-var errHasRecord = errors.New("the range has a record")
-
-// Hollow reports whether a range is known to hold no record, committed or not.
-// Compaction can leave the end of a partition so, and a consumer then never reaches it.
-func Hollow(ctx context.Context, client *kgo.Client, r Range) bool {
-	r.Uncommitted, r.Markers = true, true
-	return Scan(ctx, client, r, func(records []*kgo.Record, _ int64) error {
-		if len(records) > 0 {
-			return errHasRecord
-		}
-		return nil
-	}) == nil
-}
 
 // tailIsGone looks for evidence, without writing, that no record stands at next or
 // after it: the broker serves the records before it, its time index knows of none

@@ -32,7 +32,7 @@ type Metrics struct {
 	forwarded, overdue                          *prometheus.CounterVec
 	callSeconds, attemptsPerEnding, lateSeconds *prometheus.HistogramVec
 	ackSeconds, commitSeconds                   prometheus.Histogram
-	commitFailures                              prometheus.Counter
+	commitFailures, slowCommits                 prometheus.Counter
 	inputGaps                                   *prometheus.CounterVec
 }
 
@@ -68,6 +68,7 @@ func NewMetrics(reg prometheus.Registerer) *Metrics {
 		ackSeconds:        histogram("ack_seconds", "Time from a transaction's oldest input record to its commit.", slow).WithLabelValues().(prometheus.Histogram),
 		commitSeconds:     histogram("commit_seconds", "Length of transactions that committed.", quick).WithLabelValues().(prometheus.Histogram),
 		commitFailures:    counter("commit_failures_total", "Transactions that did not commit, or were not confirmed.").WithLabelValues(),
+		slowCommits:       counter("commits_too_slow_total", "Transactions that left less than a tenth of start_window for their calls to start.").WithLabelValues(),
 	}
 }
 
@@ -133,6 +134,9 @@ func (m *Metrics) Commit(took time.Duration) { m.commitSeconds.Observe(took.Seco
 
 // CommitFailed counts a transaction that did not.
 func (m *Metrics) CommitFailed() { m.commitFailures.Inc() }
+
+// CommitTooSlow counts a transaction that left no time for its calls.
+func (m *Metrics) CommitTooSlow() { m.slowCommits.Inc() }
 
 // labelCap lets the first values through and folds the rest.
 type labelCap struct {

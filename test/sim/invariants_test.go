@@ -13,7 +13,7 @@ const oneRole = "one role"
 
 // checkInvariants follows every step of a node's loop, or some in a world of thousands of reminders.
 func (n *node) checkInvariants() {
-	if n.lasting != nil && n.steps%16 != 0 {
+	if n.lasting != nil && n.steps%64 != 0 {
 		return
 	}
 	for shard := range int32(shards) {

@@ -32,17 +32,18 @@ var troubles = []trouble{poison, hanging, throttling, slowLog, skew, openTxn, de
 const (
 	// Healthy reminders come due from warmUp until busyUntil.
 	warmUp, busyUntil = 5 * time.Second, 45 * time.Second
+	// coolDown is longer than any bound.
+	coolDown = 40 * time.Second
 	// hangers is more than a processor has slots.
-	hangers = 80
+	hangers = 300
 	// slowLogBytes is what a slow log takes from one processor in a second.
 	slowLogBytes = 48 << 10
 )
 
-// lastingSettings leaves retries, timeouts and the breaker at their defaults.
+// lastingSettings leaves concurrency, retries, timeouts and the breaker at their defaults.
 var lastingSettings = sync.OnceValue(func() *config.Config {
 	text := fmt.Sprintf(`
 success_topic: true
-concurrency: 64
 destination_defaults: {url: "http://receiver.invalid"}
 destinations:
   plain: {}
@@ -64,8 +65,8 @@ destinations:
 type lasting struct {
 	*world
 	on map[trouble]bool
-	// outage is when the receiver of mixed is down for two seconds.
-	outage time.Time
+	// outage is when the receiver of mixed is down for two seconds, and hangFrom when the hangers stop answering.
+	outage, hangFrom time.Time
 	// blockedFrom is when each input partition got something that is slow to pass.
 	blockedFrom [shards]time.Time
 	// unowned lists the moments, a tick apart, at which each shard had no working owner.
@@ -91,7 +92,7 @@ func (l *lasting) plan() time.Duration {
 	for _, n := range l.nodes {
 		n.boot()
 	}
-	for at := warmUp; at < busyUntil+2*time.Minute; at += tick {
+	for at := warmUp; at < busyUntil+coolDown; at += tick {
 		l.after(at, l.watchOwners)
 	}
 	l.stream("plain", 3, "")
@@ -105,11 +106,18 @@ func (l *lasting) plan() time.Duration {
 		})
 	}
 	if l.on[hanging] {
-		l.after(l.sometime()/2, func() {
+		toEach := func(n int) {
 			for i := range hangers {
-				l.batch(fmt.Sprint("hanging", i), 6, 0)
+				l.batch(fmt.Sprint("hanging", i), n, 0)
 			}
-		})
+		}
+		// They are new, or else have all answered just before.
+		begins := l.sometime() / 2
+		l.hangFrom = l.start.Add(begins)
+		if l.chance(0.5) {
+			l.after(begins-time.Second, func() { toEach(1) })
+		}
+		l.after(begins, func() { toEach(4) })
 	}
 	if l.on[throttling] {
 		l.after(l.sometime()/2, func() { l.batch("refusing", 100, 429) })
@@ -126,7 +134,7 @@ func (l *lasting) plan() time.Duration {
 	if l.on[deadPeer] {
 		l.after(l.sometime(), func() { l.nodes[2].crash(false) })
 	}
-	return busyUntil + 2*time.Minute
+	return busyUntil + coolDown
 }
 
 func (l *lasting) sometime() time.Duration { return warmUp + l.upTo(busyUntil-3*warmUp) }
@@ -154,7 +162,8 @@ func (l *lasting) stream(destination string, perSecond float64, key string) {
 		if destination == "mixed" {
 			r.always = map[int]int{0: 500, 1: 500, 2: 401}[l.rand.IntN(100)]
 		}
-		if l.chance(0.5) {
+		// Those that a slow log had held up would come all at once, and be over the rate.
+		if l.chance(0.5) && (destination != "limited" || !l.on[slowLog]) {
 			l.after(at, func() { l.send(r, map[string]any{}) })
 			continue
 		}
@@ -209,7 +218,7 @@ func (l *lasting) down(r *reminder) bool {
 func (l *lasting) reply(r *reminder) (result delivery.Result, tookEffect bool) {
 	result = delivery.Result{Start: l.now, Duration: l.upTo(100 * time.Millisecond), Status: r.always}
 	switch {
-	case strings.HasPrefix(r.destination, "hanging"):
+	case strings.HasPrefix(r.destination, "hanging") && !l.now.Before(l.hangFrom):
 		result.Class, result.Reason, result.Duration = delivery.ClassUnknown, delivery.RequestTimeout, l.cfg.Destinations.PolicyFor(r.destination).Timeout
 	case r.always == 429:
 		result.Class, result.Reason = delivery.ClassThrottled, delivery.RateLimited

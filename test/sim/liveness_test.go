@@ -22,7 +22,9 @@ const keepsMoving = "keeps moving"
 const (
 	prompt = 2 * time.Second
 	// A slow log stretches the commits that stand between a reminder and its call.
-	behindSlowLog = 3 * time.Second
+	behindSlowLog = 5 * time.Second
+	// Among hundreds that hang, a destination that has not just answered waits for its chance.
+	amongHanging = 5 * time.Second
 	// A destination that has failed many times in a row is found healthy within two probes.
 	twoProbes = 10 * time.Second
 	// A batch for a limited destination takes what the rate, less the steady stream, needs for it.
@@ -67,6 +69,9 @@ func (l *lasting) bound(r *reminder, due, called time.Time) time.Duration {
 	if l.on[slowLog] {
 		bound += behindSlowLog
 	}
+	if l.on[hanging] {
+		bound += amongHanging
+	}
 	if l.on[poison] && r.destination != "plain" {
 		bound += twoProbes
 	}
@@ -81,6 +86,10 @@ func (l *lasting) bound(r *reminder, due, called time.Time) time.Duration {
 				away[at] = true
 			}
 		}
+	}
+	if l.on[poison] && r.destination == "limited" {
+		// Behind poison that backlog goes newest first.
+		return bound + 2*time.Duration(len(away))*tick
 	}
 	return bound + time.Duration(len(away))*tick
 }

@@ -59,17 +59,6 @@ func (l *log) read(at place, from int64) (records []*kgo.Record, next int64) {
 	return records, next
 }
 
-// lastCommitted is the end of a partition without its trailing aborted records,
-// which a real reader passes by way of their marker.
-func (l *log) lastCommitted(at place, end int64) int64 {
-	for ; end > 0; end-- {
-		if txn := l.partitions[at][end-1].txn; txn == nil || txn.committed {
-			break
-		}
-	}
-	return end
-}
-
 // finish ends a transaction, unless its timeout or a new producer already has.
 func (l *log) finish(txn *transaction, commit bool) {
 	if txn == nil || txn.ended {

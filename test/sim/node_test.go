@@ -18,6 +18,7 @@ import (
 	"github.com/duebell/duebell/internal/ownership"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/telemetry"
+	"github.com/duebell/duebell/internal/wire"
 )
 
 var (
@@ -30,8 +31,8 @@ type node struct {
 	*world
 	disk *vfs.MemFS
 	// life counts boots; what was scheduled in an earlier one does not happen.
-	life        int
-	frozenUntil time.Time
+	life                   int
+	frozenUntil, crashedAt time.Time
 	// member and membership are the broker's view.
 	member      bool
 	membership  int
@@ -89,8 +90,10 @@ func (n *node) boot() {
 		Config: n.cfg, Layout: n.layout, Rand: rand.New(rand.NewPCG(n.rand.Uint64(), 0)), Metrics: metrics, Log: quiet,
 		SetAside: func(_ int32, cause error) { n.must(cause) },
 	})
-	// A member of the life before may still be in the group.
-	n.later(n.upTo(time.Second), func() {
+	n.engine.RaiseLevel(wire.NewestLevel)
+	n.keepSharing()
+	// A member of the life before may still be in the group, with loans out.
+	n.later(max(n.upTo(time.Second), n.crashedAt.Add(admission.LentFor).Sub(n.now)), func() {
 		n.joined = true
 		n.join(true)
 	})
@@ -116,7 +119,7 @@ func (n *node) crash(wipe bool) {
 	// these stores are too small to flush before a clean stop.
 	disk := n.disk.CrashClone(vfs.CrashCloneCfg{})
 	n.halt()
-	n.disk = disk
+	n.disk, n.crashedAt = disk, n.now
 	if wipe {
 		n.disk = vfs.NewCrashableMem()
 	}
@@ -152,8 +155,9 @@ func (n *node) poll() {
 	n.polling = true
 	n.later(n.upTo(40*time.Millisecond), func() {
 		n.polling = false
-		for _, t := range n.takeovers {
-			if t != nil && t.reading {
+		first := n.rand.IntN(shards)
+		for i := range shards {
+			if t := n.takeovers[(first+i)%shards]; t != nil && t.reading {
 				n.intake(t.Shard, n.cfg.Topics.Input, &t.input)
 				n.intake(t.Shard, n.cfg.Topics.Inbox(), &t.inbox)
 			}
@@ -162,25 +166,38 @@ func (n *node) poll() {
 }
 
 func (n *node) intake(shard int32, topic string, offset *int64) {
+	if !n.engine.HasRoom() {
+		return // the commit that makes room polls again
+	}
 	records, next := n.log.read(place{topic, shard}, *offset)
-	*offset = next
 	chunk := 4
 	if n.lasting != nil {
 		chunk = 32
 	}
-	if len(records) > chunk {
-		records, *offset = records[:chunk], records[chunk].Offset
-		n.poll()
-	}
 	var items []intake.Item
-	for _, r := range records {
+	for _, r := range records[:min(len(records), chunk)] {
 		items = append(items, intake.Decode(n.cfg, shards, r, n.now))
 	}
-	n.engine.Intake(shard, items, n.now)
+	if len(records) > chunk {
+		next = records[chunk].Offset
+		n.poll()
+	} else if next > *offset {
+		// This stands for the markers, by which a reader passes aborted records.
+		items = append(items, intake.Item{Inbox: topic != n.cfg.Topics.Input, Offset: next - 1})
+	}
+	*offset = next
+	if rest := n.engine.Intake(shard, items, n.now); len(rest) > 0 {
+		*offset = rest[0].Offset
+	}
 }
 
 func (n *node) advance() {
-	actions, leaveBy := n.machine.Tick(n.now, func(shard int32) bool { return n.sabotage == noDrain || n.engine.Drained(shard) })
+	actions, leaveBy := n.machine.Tick(n.now, func(shard int32) bool {
+		if n.sabotage == noLoanWait {
+			return n.engine.Drained(shard, n.now.Add(time.Hour))
+		}
+		return n.sabotage == noDrain || n.engine.Drained(shard, n.now)
+	})
 	n.carryOut(actions)
 	if n.machine.Stopped() && !n.committing {
 		n.halt()
@@ -195,7 +212,7 @@ func (n *node) advance() {
 		n.commit()
 	}
 	wake = delay.Earliest(wake, leaveBy)
-	if !wake.IsZero() && (!n.wake.After(n.now) || wake.Before(n.wake)) {
+	if !wake.IsZero() && (!n.wake.After(n.now) || wake.Add(time.Microsecond).Before(n.wake)) {
 		n.wake = wake.Add(time.Microsecond)
 		n.later(n.wake.Sub(n.now), func() {})
 	}
@@ -211,6 +228,7 @@ func (n *node) commit() {
 	for _, shard := range slices.Sorted(maps.Keys(batch.Offsets)) {
 		tenures = append(tenures, n.machine.Tenure(shard))
 	}
+	n.poll()
 	txn := &transaction{records: batch.Records, offsets: batch.Offsets}
 	n.txn, n.committing = txn, true
 	n.after(session, func() { n.log.finish(txn, false) })
@@ -218,13 +236,14 @@ func (n *node) commit() {
 		n.checkInvariants()
 	}
 	if n.sabotage == noLeaseCommit {
-		n.startJobs(n.engine.Committed(batch, n.now))
+		n.startJobs(n.engine.Committed(batch, n.now, n.now))
 	}
 	trip := func(do func()) { n.later(n.upTo(30*time.Millisecond), do) }
 	n.later(n.upTo(30*time.Millisecond)+n.lasting.writeTime(batch.Records), func() {
 		for _, r := range batch.Records {
 			n.log.append(r, txn)
 		}
+		fencing := n.now
 		trip(func() {
 			fenced := !ownership.AllHeld(tenures) || n.sabotage != noFence && (!n.member || tenures[0].Member != n.memberID())
 			unlucky := n.failCommits > 0
@@ -232,19 +251,19 @@ func (n *node) commit() {
 			trip(func() {
 				// An unlucky commit is reported as failed whether or not it took effect.
 				n.log.finish(txn, !fenced && (!unlucky || n.chance(0.5)))
-				trip(func() { n.committed(batch, txn.committed && !unlucky) })
+				trip(func() { n.committed(batch, fencing, txn.committed && !unlucky) })
 			})
 		})
 	})
 }
 
-func (n *node) committed(batch *engine.Batch, confirmed bool) {
+func (n *node) committed(batch *engine.Batch, fenced time.Time, confirmed bool) {
 	n.committing = false
 	if !confirmed {
 		n.carryOut(n.machine.CommitFailed(n.now))
 		return
 	}
-	n.startJobs(n.engine.Committed(batch, n.now))
+	n.startJobs(n.engine.Committed(batch, fenced, n.now))
 	inquiries, _ := n.engine.Advance(n.now)
 	n.startJobs(inquiries)
 	n.commit()

@@ -3,6 +3,9 @@ package sim
 import (
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/duebell/duebell/internal/engine"
 	"github.com/duebell/duebell/internal/ledger"
 	"github.com/duebell/duebell/internal/ownership"
 	"github.com/duebell/duebell/internal/statestore"
@@ -61,27 +64,57 @@ func (n *node) restore(t *takeover, end int64) {
 	n.carryOut(n.machine.Restored(t.Tenure))
 }
 
+// catchUp looks ahead as a processor does: the input from where the group has read it, and then the inbox.
 func (n *node) catchUp(t *takeover) {
-	if n.sabotage == noCatchUp {
-		n.engine.Shard(t.Shard).CatchUpTo(0, 0)
+	from := t.restored.Position
+	n.until(t, func() bool { return true }, func() {
+		unread := ledger.Unread{Input: map[int32][]ledger.Warning{}}
+		for shard := range int32(shards) {
+			start := n.log.offsets[shard]
+			if shard == t.Shard {
+				start = from.Input.Offset
+			}
+			unread.Input[shard] = n.scan(t, place{n.cfg.Topics.Input, shard}, start)
+		}
+		unread.Inbox = n.scan(t, place{n.cfg.Topics.Inbox(), t.Shard}, from.Inbox.Offset)
+		n.engine.Shard(t.Shard).LookedAhead(unread)
+		n.awaitForwards(t)
+	})
+}
+
+func (n *node) scan(t *takeover, at place, from int64) []ledger.Warning {
+	var lookout engine.Lookout
+	for i := range n.log.partitions[at][from:] {
+		lookout.Read(n.cfg, shards, []*kgo.Record{&n.log.partitions[at][from+int64(i)].record}, n.now)
 	}
-	var inputs [shards]int64
-	for shard := range inputs {
-		inputs[shard] = n.log.end(place{n.cfg.Topics.Input, int32(shard)})
+	switch end := n.log.end(at); {
+	case n.sabotage == noCatchUp:
+		return nil
+	case n.sabotage == noLookAhead && end > from:
+		return []ledger.Warning{{Subject: ledger.Everything, Offset: end - 1}}
 	}
-	othersAreRead := func() bool {
-		for shard, end := range inputs {
-			if int32(shard) != t.Shard && n.log.offsets[shard] < end {
-				return false
+	return lookout.For(t.Shard, shards, from)
+}
+
+func (n *node) awaitForwards(t *takeover) {
+	awaited, read := n.engine.Shard(t.Shard).Awaited(), map[int32]int64{}
+	if len(awaited) == 0 {
+		return
+	}
+	n.until(t, func() bool {
+		for shard, first := range awaited {
+			if n.log.offsets[shard] > first {
+				read[shard] = n.log.offsets[shard]
 			}
 		}
-		return true
-	}
-	n.until(t, othersAreRead, func() {
-		inbox := place{n.cfg.Topics.Inbox(), t.Shard}
-		n.whenStable(t, inbox, func(end int64) {
-			n.engine.Shard(t.Shard).CatchUpTo(inputs[t.Shard], n.log.lastCommitted(inbox, end))
-		})
+		return len(read) > 0
+	}, func() {
+		inboxEnd := n.log.end(place{n.cfg.Topics.Inbox(), t.Shard})
+		if n.sabotage == noInboxWait {
+			inboxEnd = 0
+		}
+		n.engine.Shard(t.Shard).Forwarded(read, inboxEnd)
+		n.awaitForwards(t)
 	})
 }
 

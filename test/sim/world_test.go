@@ -63,19 +63,23 @@ var reloads = [][2]string{
 type sabotage string
 
 const (
-	intact         sabotage = ""
-	noFence        sabotage = "the fence"
-	noLeaseCommit  sabotage = "the lease commit"
-	noCatchUp      sabotage = "the catch-up phase"
-	noGate         sabotage = "the gate"
-	noRate         sabotage = "the rate limit"
-	noReschedule   sabotage = "reschedules"
-	noDrain        sabotage = "the wait for calls at a handover"
-	noRelease      sabotage = "the release of lost shards"
-	noCommitOrder  sabotage = "the wait for the commit before"
-	noReport       sabotage = "the report of a job that never started"
-	noReceipts     sabotage = "the receipts of commands"
-	noStoredPauses sabotage = "the pauses in the changelog"
+	intact              sabotage = ""
+	noFence             sabotage = "the fence"
+	noLeaseCommit       sabotage = "the lease commit"
+	noCatchUp           sabotage = "the catch-up phase"
+	noLookAhead         sabotage = "the look ahead, so that a shard waits for all that is unread"
+	noInboxWait         sabotage = "the wait for a forwarded cancel"
+	noLoanWait          sabotage = "the wait for loans at a handover"
+	noProofOfMembership sabotage = "a lender's proof of membership"
+	noGate              sabotage = "the gate"
+	noRate              sabotage = "the rate limit"
+	noReschedule        sabotage = "reschedules"
+	noDrain             sabotage = "the wait for calls at a handover"
+	noRelease           sabotage = "the release of lost shards"
+	noCommitOrder       sabotage = "the wait for the commit before"
+	noReport            sabotage = "the report of a job that never started"
+	noReceipts          sabotage = "the receipts of commands"
+	noStoredPauses      sabotage = "the pauses in the changelog"
 )
 
 type world struct {

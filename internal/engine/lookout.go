@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/duebell/duebell/internal/config"
+	"github.com/duebell/duebell/internal/intake"
+	"github.com/duebell/duebell/internal/ledger"
+)
+
+// maxWarnings bounds, over all partitions and over all shards, what a look ahead keeps.
+const maxWarnings = 500_000
+
+// Lookout notes what the unread records of one partition of the input or the inbox would bar,
+// committed or not. It needs no engine, and serves every shard that is being taken over.
+type Lookout struct {
+	found []finding
+	// end is after the last record, and overflowEnd after the last one that found had no room for.
+	end, overflowEnd int64
+}
+
+type finding struct {
+	ledger.Warning
+	home int32
+}
+
+// Read takes the next records.
+func (l *Lookout) Read(cfg *config.Config, shards int32, records []*kgo.Record, now time.Time) {
+	for _, r := range records {
+		l.end = r.Offset + 1
+		bar, bars := intake.Bars(cfg, shards, r, now)
+		if !bars {
+			continue
+		}
+		note := func(subject ledger.Subject) {
+			if len(l.found) < maxWarnings/int(shards) {
+				l.found = append(l.found, finding{ledger.Warning{Subject: subject, Offset: r.Offset}, bar.Home})
+			} else {
+				l.overflowEnd = l.end
+			}
+		}
+		for _, id := range bar.IDs {
+			note(ledger.OfID(id))
+		}
+		if bar.Key != "" {
+			note(ledger.OfKey(bar.Key))
+		}
+		if bar.All {
+			note(ledger.Everything)
+		}
+	}
+}
+
+// For returns a shard's warnings from an offset on. If there are too many, it must wait for them all.
+func (l *Lookout) For(shard, shards int32, from int64) (warnings []ledger.Warning) {
+	waitFor, everywhere := l.overflowEnd, 0
+	for _, f := range l.found {
+		switch {
+		case f.Offset < from || f.home != shard && f.home != intake.EveryShard:
+		case f.home == intake.EveryShard && everywhere >= maxWarnings/int(shards*shards):
+			waitFor = max(waitFor, f.Offset+1)
+		default:
+			if f.home == intake.EveryShard {
+				everywhere++
+			}
+			warnings = append(warnings, f.Warning)
+		}
+	}
+	if waitFor > from {
+		later := slices.DeleteFunc(warnings, func(w ledger.Warning) bool { return w.Offset < waitFor })
+		warnings = append([]ledger.Warning{{Subject: ledger.Everything, Offset: waitFor - 1}}, later...)
+	}
+	if l.end > from {
+		warnings = append(warnings, ledger.Warning{Subject: ledger.Retention, Offset: l.end - 1})
+	}
+	return warnings
+}

@@ -1,0 +1,162 @@
+package ledger
+
+import (
+	"hash/maphash"
+	"time"
+
+	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/query"
+)
+
+// Subject is what an unread record is about. It is a hash, and a collision only holds one
+// reminder more.
+type Subject uint64
+
+const (
+	// Everything keeps the shard from serving.
+	Everything Subject = iota
+	// Retention keeps it from forgetting ids, since an unread record may be a repeat.
+	Retention
+)
+
+var idSeed, keySeed = maphash.MakeSeed(), maphash.MakeSeed()
+
+// OfID and OfKey return the subject of one reminder, and of all those under a key.
+func OfID(id string) Subject   { return Subject(maphash.String(idSeed, id)) }
+func OfKey(key string) Subject { return Subject(maphash.String(keySeed, key)) }
+
+// Warning is of a record that had not been read at takeover, and may forbid a call.
+type Warning struct {
+	Subject Subject
+	Offset  int64
+}
+
+// Unread has a shard's warnings, each list in order of offset.
+type Unread struct {
+	// Input is by partition. Those in another shard's reach this one through its inbox.
+	Input map[int32][]Warning
+	Inbox []Warning
+}
+
+// maxHeld bounds the reminders that are held in memory. Beyond it the whole shard waits.
+const maxHeld = 20_000
+
+// ahead lets a shard serve before it has read what was written while nobody did. It holds
+// just the reminders that such a record may cancel or move, until that has been read.
+type ahead struct {
+	shard *Shard
+	// unread is nil until the look ahead has ended.
+	unread *Unread
+	// warnings counts those that are left for each subject.
+	warnings map[Subject]int
+	// held lists the reminders that have come due meanwhile, heldCount of them since heldSince.
+	held      map[Subject][]string
+	heldCount int
+	heldSince time.Time
+	tooMany   bool
+}
+
+// LookedAhead lets the shard serve whatever the warnings are not about.
+func (s *Shard) LookedAhead(unread Unread) {
+	a := &s.ahead
+	a.unread, a.warnings, a.held = &unread, map[Subject]int{}, map[Subject][]string{}
+	for _, w := range unread.Inbox {
+		a.warnings[w.Subject]++
+	}
+	for _, list := range unread.Input {
+		for _, w := range list {
+			a.warnings[w.Subject]++
+		}
+	}
+}
+
+// Awaited returns the offset of the first warning that is left in each other shard's partition.
+func (s *Shard) Awaited() map[int32]int64 {
+	first := map[int32]int64{}
+	for partition, list := range s.ahead.unread.Input {
+		if partition != s.number && len(list) > 0 {
+			first[partition] = list[0].Offset
+		}
+	}
+	return first
+}
+
+// Forwarded says that other shards' partitions have been read to these offsets, and where the
+// inbox ended after that.
+func (s *Shard) Forwarded(read map[int32]int64, inboxEnd int64) {
+	u := s.ahead.unread
+	for partition, list := range u.Input {
+		for ; partition != s.number && len(list) > 0 && list[0].Offset < read[partition]; list = list[1:] {
+			u.Inbox = append(u.Inbox, Warning{list[0].Subject, inboxEnd - 1})
+		}
+		u.Input[partition] = list
+	}
+}
+
+// Held returns how many due reminders wait for a record to be read, and since when.
+func (s *Shard) Held() (int, time.Time) { return s.ahead.heldCount, s.ahead.heldSince }
+
+// review lets go of the reminders whose warnings have all been read.
+func (a *ahead) review() {
+	if len(a.warnings) == 0 {
+		return
+	}
+	s := a.shard
+	if own := a.unread.Input[s.number]; len(own) > 0 {
+		a.unread.Input[s.number] = a.dropBefore(s.position.Input.Offset, own)
+	}
+	a.unread.Inbox = a.dropBefore(s.position.Inbox.Offset, a.unread.Inbox)
+	if len(a.warnings) == 0 {
+		*a = ahead{shard: s, unread: new(Unread)}
+	}
+}
+
+func (a *ahead) dropBefore(offset int64, list []Warning) []Warning {
+	for ; len(list) > 0 && list[0].Offset < offset; list = list[1:] {
+		subject := list[0].Subject
+		if a.warnings[subject]--; a.warnings[subject] > 0 {
+			continue
+		}
+		for _, id := range a.held[subject] {
+			a.shard.enqueue(a.shard.record(id))
+		}
+		a.heldCount -= len(a.held[subject])
+		delete(a.held, subject)
+		delete(a.warnings, subject)
+	}
+	return list
+}
+
+func (a *ahead) letsServe() bool {
+	return a.unread != nil && a.warnings[Everything] == 0 && (!a.tooMany || a.ofNoReminder())
+}
+
+func (a *ahead) letsForget() bool { return a.warnings[Retention] == 0 }
+
+func (a *ahead) ofNoReminder() bool { return len(a.warnings) <= min(a.warnings[Retention], 1) }
+
+// holds reports whether a reminder that has been taken from a window must be left as it is.
+// If so, it will be offered again.
+func (a *ahead) holds(r *delivery.Record, now time.Time) bool {
+	if a.ofNoReminder() {
+		return false
+	}
+	subject := OfID(r.ID)
+	if a.warnings[subject] == 0 {
+		if subject = OfKey(r.Key); a.warnings[subject] == 0 {
+			return false
+		}
+	}
+	if a.heldCount == 0 {
+		a.heldSince = now
+	}
+	a.held[subject] = append(a.held[subject], r.ID)
+	a.heldCount++
+	// If this fills the transaction, a commit must follow to make room again.
+	a.shard.buffer.open()
+	if a.heldCount > maxHeld {
+		a.tooMany = true
+		a.shard.stopServing(query.CatchingUp)
+	}
+	return true
+}

@@ -1,0 +1,55 @@
+package statestore
+
+import (
+	"io"
+
+	"github.com/duebell/duebell/internal/contract"
+)
+
+// These read a queue from elsewhere than its front.
+
+// EntriesBefore is Entries toward the front, for those that come before a cursor.
+func (s *Shard) EntriesBefore(entries []Entry, q Queue, before Cursor, limit int) ([]Entry, error) {
+	err := s.store.scanBack(s.prefixOf(q), before.append(nil), collect(&entries, limit))
+	return entries, err
+}
+
+// maxCounted bounds the entries that Somewhere reads.
+const maxCounted = 8192
+
+// Somewhere returns a cursor at a place from 0 to 1 in a queue of calls, between from and its
+// blocked reminders. Beyond the first few thousand, the place is judged by time and arrival.
+func (s *Shard) Somewhere(q Queue, from Cursor, place float64) (Cursor, error) {
+	var counted []Cursor
+	err := s.store.scan(s.prefixOf(q), from.append(nil), func(key, _ []byte) error {
+		at := readCursor(key)
+		if at.Blocked() || len(counted) == maxCounted {
+			return io.EOF
+		}
+		counted = append(counted, at)
+		return nil
+	})
+	if err != nil || len(counted) == 0 {
+		return FirstBlocked, err
+	}
+	if len(counted) < maxCounted {
+		return counted[int(place*float64(len(counted)))], nil
+	}
+	last, err := s.EntriesBefore(nil, q, FirstBlocked, 1)
+	if err != nil {
+		return from, err
+	}
+	between := func(a, b uint64) uint64 { return min(a, b) + uint64(place*float64(max(a, b)-min(a, b))) }
+	return Cursor{between(max(counted[0].Rank, min(behindFront, last[0].Rank)), last[0].Rank), between(counted[0].Seq, last[0].Seq)}, nil
+}
+
+// TimersFrom returns the first place in the timers for a time.
+func TimersFrom(t contract.Instant) Cursor { return Cursor{Rank: rankOf(t)} }
+
+// Timers visits a shard's timers in order, until visit returns io.EOF. Those of one destination
+// have the same mark, and those of two rarely do. id is valid for the call only.
+func (s *Shard) Timers(from Cursor, visit func(at Cursor, mark byte, id []byte) error) error {
+	return s.store.scan(s.prefixOf(Queue{Kind: Timers}), from.append(nil), func(key, value []byte) error {
+		return visit(readCursor(key), value[0], value[1:])
+	})
+}
