@@ -19,6 +19,8 @@ type deployment struct {
 	// settings continues the configuration after the default destination's url.
 	settings string
 	address  string
+	// member tells the processors of one ledger apart. Only the first, 0, has a router beside it.
+	member int
 }
 
 // deploy makes a deployment on an empty topic of its own.
@@ -27,7 +29,9 @@ func (l *lab) deploy(ctx context.Context) (*deployment, error) {
 	return &deployment{lab: l, name: name, topic: name}, l.createTopic(ctx, name)
 }
 
-func (d *deployment) stateDir() string { return filepath.Join(d.lab.dir, d.name) }
+func (d *deployment) stateDir() string {
+	return filepath.Join(d.lab.dir, d.name, strconv.Itoa(d.member))
+}
 
 // start runs a processor and a router, with default settings but for success_topic.
 func (d *deployment) start(s *system) (err error) {
@@ -38,7 +42,7 @@ func (d *deployment) start(s *system) (err error) {
 	if err != nil {
 		return err
 	}
-	path := d.stateDir() + ".yaml"
+	path := filepath.Join(d.lab.dir, fmt.Sprintf("%s-%d.yaml", d.name, d.member))
 	text := fmt.Sprintf(`kafka: {brokers: %q}
 topic: %s
 name: %s
@@ -53,7 +57,7 @@ destinations:
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		return err
 	}
-	if err := s.start(filepath.Join(d.lab.bin, "processor"), "--config", path); err != nil {
+	if err := s.start(filepath.Join(d.lab.bin, "processor"), "--config", path); err != nil || d.member > 0 {
 		return err
 	}
 	return s.start(filepath.Join(d.lab.bin, "retry-router"), "--config", path)

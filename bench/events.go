@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -16,6 +18,10 @@ type batch struct {
 	number, size int
 	// fields, if set, returns more JSON members for an event, each ending in a comma.
 	fields func(index int) string
+	// key, if set, replaces the key that each event has to itself.
+	key func(index int) string
+	// noise is how many random bytes each payload carries, which no codec can shrink.
+	noise int
 }
 
 func (l *lab) batch(size int) batch {
@@ -30,23 +36,34 @@ func mix(x uint64) uint64 {
 	return x ^ x>>31
 }
 
-// event returns a key, and a value of about 200 bytes.
+// event returns a key, and a value of about 200 bytes plus the noise.
 func (b batch) event(index int) (key, value []byte) {
 	hash := mix(uint64(b.number)<<32 | uint64(index))
 	key = fmt.Appendf(nil, "a_%010x", mix(hash)>>24)
-	fields := ""
+	if b.key != nil {
+		key = []byte(b.key(index))
+	}
+	fields, noise := "", ""
+	if b.noise > 0 {
+		random := make([]byte, b.noise)
+		rand.Read(random)
+		noise = `,"noise":"` + base64.StdEncoding.EncodeToString(random) + `"`
+	}
 	if b.fields != nil {
 		fields = b.fields(index)
 	}
 	return key, fmt.Appendf(make([]byte, 0, 256),
 		`{"id":"%016x-%d-%d","type":"payment_overdue",%s"payload":{"account":"%s",`+
-			`"template":"overdue_v3","amount":%d,"currency":"EUR","locale":"en-GB","invoice":"in_%016x"}}`,
-		hash, b.number, index, fields, key, hash%100_000, mix(hash+1))
+			`"template":"overdue_v3","amount":%d,"currency":"EUR","locale":"en-GB","invoice":"in_%016x"%s}}`,
+		hash, b.number, index, fields, key, hash%100_000, mix(hash+1), noise)
 }
 
 func notBefore(t time.Time) string {
 	return `"not_before":"` + t.UTC().Format(time.RFC3339Nano) + `",`
 }
+
+// numbered addresses an event to one of the destinations that lab.numbered configures.
+func numbered(n int) string { return fmt.Sprintf(`"destination":"d%d",`, n) }
 
 // produce writes a batch as fast as the broker takes it.
 func (l *lab) produce(ctx context.Context, topic string, b batch) error {

@@ -38,10 +38,22 @@ var scenarios = []scenario{
 	{[]string{"restore"}, restore},
 	{[]string{"limit"}, rateLimit},
 	{[]string{"scheduled", "idle"}, scheduled},
+	{[]string{"hanging"}, hangingBesideStream},
+	{[]string{"hanging-slow"}, hangingBesideBacklog},
+	{[]string{"poison"}, behindPoison},
+	{[]string{"key"}, oneKey},
+	{[]string{"customers"}, customers},
+	{[]string{"quota"}, quota},
+	{[]string{"destinations"}, manyDestinations},
+	{[]string{"restart"}, restartBehindInput},
+	{[]string{"herd"}, herd},
 }
 
 var (
-	rowNames  = []string{"backlog", "slow", "steady", "faults", "scheduled", "restore", "limit", "idle"}
+	rowNames = []string{
+		"backlog", "slow", "steady", "faults", "scheduled", "restore", "limit", "idle",
+		"hanging", "hanging-slow", "poison", "key", "customers", "quota", "destinations", "restart", "herd",
+	}
 	peerNames = []string{"bare", "spring", "spring-blocking", "bullmq"}
 )
 
@@ -49,6 +61,7 @@ type options struct {
 	only, peers       []string
 	scale, slowShare  float64
 	runs              int
+	cold              bool
 	bin, brokers, out string
 }
 
@@ -83,6 +96,7 @@ func parseFlags() (options, error) {
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies every count and timed phase")
 	flag.Float64Var(&o.slowShare, "slow-share", 0.2, "the share of the backlog that spring-blocking and bullmq get")
 	flag.IntVar(&o.runs, "runs", 3, "runs of each measurement")
+	flag.BoolVar(&o.cold, "cold", false, "skip the broker's warm-up, for a quick look")
 	flag.StringVar(&o.bin, "bin", "", "`folder` with processor and retry-router (default: build them)")
 	flag.StringVar(&o.brokers, "brokers", "", "`addresses` of a running Kafka (default: start one)")
 	flag.StringVar(&o.out, "out", "results", "`folder` for results.json, results.md and results.svg")
@@ -132,8 +146,10 @@ func measure(ctx context.Context, opts options, book *results) error {
 	if err := l.open(ctx); err != nil {
 		return err
 	}
-	if err := l.warmUp(ctx); err != nil {
-		return err
+	if !opts.cold {
+		if err := l.warmUp(ctx); err != nil {
+			return err
+		}
 	}
 	var failures error
 	for _, s := range scenarios {

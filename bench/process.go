@@ -127,6 +127,31 @@ func (s *system) awaitCalls(ctx context.Context, t *tally) error {
 	}
 }
 
+// watch returns what the receiver has seen once that is every reminder, or at
+// the latest at end. Unlike in awaitCalls, a stall is a result and no error.
+func (s *system) watch(ctx context.Context, t *tally, end time.Time) (seen, error) {
+	select {
+	case <-t.done:
+	case <-time.After(time.Until(end)):
+	case p := <-s.exited:
+		return seen{}, s.died(p)
+	case <-ctx.Done():
+		return seen{}, ctx.Err()
+	}
+	return t.snapshot(), nil
+}
+
+// require polls for a step of a row's set-up, which fails if it is not done by end.
+func (s *system) require(ctx context.Context, what string, end time.Time, done func() bool) error {
+	ctx, cancel := context.WithDeadline(ctx, end)
+	defer cancel()
+	err := s.until(ctx, 20*time.Millisecond, done)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return s.explain(fmt.Errorf("gave up waiting for %s", what))
+	}
+	return err
+}
+
 // until polls done for as long as the system is alive.
 func (s *system) until(ctx context.Context, every time.Duration, done func() bool) error {
 	return poll(ctx, every, func() (bool, error) {

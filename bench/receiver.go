@@ -3,17 +3,19 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
 var (
 	replyOK     = []byte("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
 	replyFailed = []byte("HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\n\r\n")
+	replyPoison = []byte("HTTP/1.1 500 Internal Server Error\r\nContent-Length: 0\r\n\r\n")
 )
 
 type answer int
@@ -21,6 +23,7 @@ type answer int
 const (
 	accept answer = iota
 	fail
+	poison
 	hang
 )
 
@@ -29,6 +32,8 @@ type behaviour struct {
 	delay  time.Duration
 	answer func(index int) answer
 }
+
+func always(a answer) behaviour { return behaviour{answer: func(int) answer { return a }} }
 
 func (b behaviour) answerFor(index int) answer {
 	if b.answer == nil {
@@ -40,7 +45,6 @@ func (b behaviour) answerFor(index int) answer {
 // A tally is what the receiver has seen of one batch.
 type tally struct {
 	behaviour
-	batch  int
 	wanted int           // reminders that will be accepted
 	done   chan struct{} // closed when all of those have been
 
@@ -48,12 +52,14 @@ type tally struct {
 	at       []int64 // by index: the first call, in Unix nanoseconds
 	accepted []int64 // the same for accepted reminders, in order of arrival
 	repeats  int
+	calls    int // whatever the answer
 }
 
 func (t *tally) record(index int) answer {
 	a := t.answerFor(index)
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.calls++
 	if t.at[index] != 0 {
 		if a == accept {
 			t.repeats++
@@ -75,12 +81,38 @@ func (t *tally) counts() (accepted, repeats int) {
 	return len(t.accepted), t.repeats
 }
 
+// seen is a tally at one moment, which may be before its batch is done.
+type seen struct {
+	at, accepted []int64
+	calls        int
+	end          time.Time // of the last call if every reminder was accepted, or else the moment itself
+}
+
+func (t *tally) snapshot() seen {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := seen{slices.Clone(t.at), slices.Clone(t.accepted), t.calls, time.Now()}
+	if len(t.at) > 0 && len(t.accepted) == len(t.at) {
+		s.end = time.Unix(0, slices.Max(t.accepted))
+	}
+	return s
+}
+
+// delays returns the milliseconds from each reminder's own time to its call, or to the end if it had none.
+func (s seen) delays(from func(index int) time.Time) []float64 {
+	each := make([]float64, len(s.at))
+	for i, at := range s.at {
+		each[i] = millis(time.Unix(0, cmp.Or(at, s.end.UnixNano())).Sub(from(i)))
+	}
+	return each
+}
+
 // The receiver speaks just enough HTTP/1.1 for a POST with a Content-Length. It
 // shares the cores with what is measured, and net/http's cost per call would
 // pull every ratio towards 1.
 type receiver struct {
 	listener net.Listener
-	current  atomic.Pointer[tally]
+	tallies  sync.Map // by batch number
 }
 
 func listen() (*receiver, error) {
@@ -103,10 +135,10 @@ func listen() (*receiver, error) {
 
 func (r *receiver) url() string { return "http://" + r.listener.Addr().String() + "/hook" }
 
-// expect starts counting a batch. Calls for any other are accepted and ignored.
+// expect starts counting a batch. Calls for one that was never expected are accepted and ignored.
 func (r *receiver) expect(b batch, how behaviour) *tally {
 	t := &tally{
-		behaviour: how, batch: b.number, done: make(chan struct{}),
+		behaviour: how, done: make(chan struct{}),
 		at: make([]int64, b.size), accepted: make([]int64, 0, b.size),
 	}
 	for i := range b.size {
@@ -114,7 +146,7 @@ func (r *receiver) expect(b batch, how behaviour) *tally {
 			t.wanted++
 		}
 	}
-	r.current.Store(t)
+	r.tallies.Store(b.number, t)
 	return t
 }
 
@@ -127,13 +159,16 @@ func (r *receiver) serve(conn net.Conn) {
 			return
 		}
 		reply := replyOK
-		if t := r.current.Load(); t != nil && t.batch == number && index < len(t.at) {
+		found, _ := r.tallies.Load(number)
+		if t, ok := found.(*tally); ok && index < len(t.at) {
 			switch t.record(index) {
 			case hang:
 				_, _ = io.Copy(io.Discard, in) // until the caller gives up
 				return
 			case fail:
 				reply = replyFailed
+			case poison:
+				reply = replyPoison
 			case accept:
 				time.Sleep(t.delay)
 			}

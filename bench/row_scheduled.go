@@ -8,6 +8,16 @@ import (
 	"time"
 )
 
+// farBatch is due in a month or two.
+func (l *lab) farBatch(size int) batch {
+	const month = 30 * 24 * time.Hour
+	now, b := time.Now(), l.batch(size)
+	b.fields = func(i int) string {
+		return notBefore(now.Add(month + time.Duration(mix(uint64(i))%uint64(month))).Truncate(time.Second))
+	}
+	return b
+}
+
 // A farLedger grows with reminders that are due in a month or two.
 type farLedger struct {
 	*deployment
@@ -59,12 +69,7 @@ func scheduled(ctx context.Context, l *lab) error {
 
 // grow brings the ledger to size, then calls then while the same process runs.
 func (f *farLedger) grow(ctx context.Context, size int, then func(*system) error) error {
-	const month = 30 * 24 * time.Hour
-	began := time.Now()
-	b := f.lab.batch(size - f.size)
-	b.fields = func(i int) string {
-		return notBefore(began.Add(month + time.Duration(mix(uint64(i))%uint64(month))).Truncate(time.Second))
-	}
+	began, b := time.Now(), f.lab.farBatch(size-f.size)
 	return f.with(func(s *system) error {
 		if err := f.lab.produce(ctx, f.topic, b); err != nil {
 			return err

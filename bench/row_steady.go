@@ -67,11 +67,7 @@ func delays(ctx context.Context, s *system, t *tally, from func(index int) time.
 	if err := s.awaitCalls(ctx, t); err != nil {
 		return nil, err
 	}
-	each := make([]float64, len(t.at))
-	for i, at := range t.at {
-		each[i] = millis(time.Unix(0, at).Sub(from(i)))
-	}
-	return each, nil
+	return t.snapshot().delays(from), nil
 }
 
 // bareTransactions commits one record at a time, back to back, and returns the milliseconds of each.

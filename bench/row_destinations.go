@@ -1,0 +1,36 @@
+package main
+
+import (
+	"context"
+	"time"
+)
+
+func manyDestinations(ctx context.Context, l *lab) error {
+	const many, limit = 5_000, time.Minute
+	size := l.count(100_000)
+	r := l.row("Backlog of %s for %s destinations", number(float64(size)), number(many))
+	measure := func(series string, count int) error {
+		return l.trial(ctx, 1, l.numbered(count, "none"), func(t trial) error {
+			b := l.batch(size)
+			b.fields = func(i int) string { return numbered(i % count) }
+			processor := t.processes[0].cmd.Process.Pid
+			before := cpuTime(processor)
+			got, err := t.deliver(ctx, b, behaviour{}, time.Now().Add(limit))
+			r.add(series, float64((cpuTime(processor)-before).Microseconds())/float64(max(1, got.calls)))
+			r.add("called", float64(len(got.accepted)))
+			return err
+		})
+	}
+	for range l.runs {
+		if err := measure("one", 1); err != nil {
+			return err
+		}
+		if err := measure("many", many); err != nil {
+			return err
+		}
+	}
+	spread, one := r.median("many"), r.median("one")
+	r.atMost("Processor's CPU for each call, against one destination", spread/max(one, 1), 1.5, "×",
+		versus(spread, one, "µs")+"; "+r.called(size))
+	return l.book.put("destinations", r)
+}
