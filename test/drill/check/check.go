@@ -21,6 +21,7 @@ const (
 	ExpiryReasons = "every expiry has a reason"
 	RateHolds     = "the rate holds"
 	NoneInvented  = "nothing invented"
+	OnTime        = "healthy traffic is on time"
 )
 
 // tick is the resolution of the times in outcomes.
@@ -52,6 +53,9 @@ func Judge(e Evidence, rules Rules) *Verdict {
 	}
 	j.verdict.Checks = append(j.verdict.Checks, j.rateHolds(h.reminders),
 		Check{Name: NoneInvented, Judged: len(e.Outcomes) + len(e.Requests), Breaches: h.unexplained})
+	if rules.Prompt != nil {
+		j.verdict.Checks = append(j.verdict.Checks, j.onTime(h.reminders, e))
+	}
 	return j.verdict
 }
 
@@ -92,6 +96,9 @@ func noneTwice(c *Check, r *Reminder) {
 	}
 }
 
+// refusals are the receiver's replies that allow another call.
+var refusals = []int{http.StatusUnauthorized, http.StatusTooManyRequests, http.StatusInternalServerError, http.StatusServiceUnavailable}
+
 // noBlindResend finds the repeats that were harmless only by luck.
 func noBlindResend(c *Check, r *Reminder) {
 	for i := 1; i < len(r.Calls); i++ {
@@ -99,7 +106,7 @@ func noBlindResend(c *Check, r *Reminder) {
 		if before.Accepted {
 			continue // noneTwice has it
 		}
-		refused := before.Status == http.StatusTooManyRequests || before.Status == http.StatusServiceUnavailable
+		refused := slices.Contains(refusals, before.Status)
 		notFound := slices.ContainsFunc(r.Lookups, func(q Request) bool {
 			return q.Status == http.StatusNotFound && q.At.After(before.At) && q.At.Before(after.At)
 		})

@@ -89,6 +89,7 @@ var examples = []example{
 	{"accepted twice", func(s *story) { s.call(11, 200); s.deliver(12) }, fails(NoneTwice)},
 	{"sent again and refused", func(s *story) { s.call(11, 200); s.call(11.2, 503); s.end(12, "delivered", "accepted") }, fails(NoneTwice)},
 	{"retried after refusals", func(s *story) { s.call(11, 503); s.call(12, 429); s.deliver(13) }, nil},
+	{"retried after a 500 and a 401", func(s *story) { s.call(11, 500); s.call(12, 401); s.deliver(13) }, nil},
 	{"retried after a lookup", func(s *story) { s.call(11, 0); s.lookup(12, 404); s.deliver(13) }, nil},
 	{"retried blind", func(s *story) { s.call(11, 0); s.deliver(13) }, fails(NoBlindResend)},
 	{"retried after an unclear lookup", func(s *story) { s.call(11, 0); s.lookup(12, 503); s.deliver(13) }, fails(NoBlindResend)},

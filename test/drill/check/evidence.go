@@ -12,6 +12,12 @@ type Evidence struct {
 	Requests        []Request
 	Freezes         []Freeze
 	Downtimes       []Downtime
+
+	// These are for [Rules.Prompt]. Lifted is when the lasting faults ended, and
+	// no wait is followed beyond it.
+	Crashes   []Crash
+	Blockages []Blockage
+	Lifted    time.Time
 }
 
 // Record is a Kafka record.
@@ -52,7 +58,9 @@ type Downtime struct {
 
 // Rules are the settings that the fleet ran with, and the two allowances.
 type Rules struct {
-	// Rate and Burst limit each region. Processors is the most that ran at once.
+	// Rate and Burst limit each destination in Limited or, if that is nil, each
+	// region. Processors is the most that ran at once.
+	Limited           []string
 	Rate              float64
 	Burst, Processors int
 	MaxAttempts       int
@@ -65,6 +73,9 @@ type Rules struct {
 	// StraysPerFreeze is how many calls one freeze may catch between that check
 	// and their write. See [Reminder.Strays].
 	StraysPerFreeze int
+
+	// Prompt is nil in a run whose waits are not judged.
+	Prompt *Promptness
 }
 
 // Verdict is what the checks found.
@@ -75,6 +86,8 @@ type Verdict struct {
 	// LateBy and RateSlack are how much of the slack the run needed, for its
 	// deadlines and for its rate limits.
 	LateBy, RateSlack time.Duration
+	// Lateness is by destination, under [Rules.Prompt].
+	Lateness map[string]Lateness
 }
 
 // Check is one promise and its breaches.

@@ -10,13 +10,14 @@ import (
 
 // Event is a record of the input topic.
 type Event struct {
-	ID        string    `json:"id"`
-	Action    string    `json:"action"`
-	Key       string    `json:"key"`
-	Type      string    `json:"type"`
-	Region    string    `json:"region"`
-	NotBefore time.Time `json:"not_before"`
-	Deadline  time.Time `json:"business_deadline"`
+	ID          string    `json:"id"`
+	Action      string    `json:"action"`
+	Key         string    `json:"key"`
+	Type        string    `json:"type"`
+	Destination string    `json:"destination"`
+	Region      string    `json:"region"`
+	NotBefore   time.Time `json:"not_before"`
+	Deadline    time.Time `json:"business_deadline"`
 
 	Place   Place     `json:"-"`
 	Written time.Time `json:"-"`

@@ -7,15 +7,19 @@ import (
 	"time"
 )
 
-// rateHolds judges, for each region, every window from one call to a later one.
+// rateHolds judges, for each limit, every window from one call to a later one.
 func (j *judge) rateHolds(reminders []*Reminder) Check {
 	c := Check{Name: RateHolds}
-	byRegion := map[string][]Request{}
+	byLimit := map[string][]Request{}
 	for _, r := range reminders {
-		byRegion[r.Region] = append(byRegion[r.Region], r.Calls...)
+		if j.Limited == nil {
+			byLimit[r.Region] = append(byLimit[r.Region], r.Calls...)
+		} else if slices.Contains(j.Limited, r.Destination) {
+			byLimit[r.Destination] = append(byLimit[r.Destination], r.Calls...)
+		}
 	}
-	for _, region := range slices.Sorted(maps.Keys(byRegion)) {
-		calls := byRegion[region]
+	for _, name := range slices.Sorted(maps.Keys(byLimit)) {
+		calls := byLimit[name]
 		if len(calls) == 0 {
 			continue
 		}
@@ -27,7 +31,7 @@ func (j *judge) rateHolds(reminders []*Reminder) Check {
 		j.verdict.RateSlack = max(j.verdict.RateSlack, needed)
 		if needed > j.Slack {
 			c.Breaches = append(c.Breaches, fmt.Sprintf("%s had %d calls in the %s from %s, which the limit allows in %s",
-				region, count, window, clock(calls[first].At), window+needed))
+				name, count, window, clock(calls[first].At), window+needed))
 		}
 	}
 	return c

@@ -68,7 +68,10 @@ func (run Run) figures() figures {
 			first = r.Outcomes[0]
 		}
 		f.endings[[2]string{first.Outcome, first.Reason}]++
-		f.end = later(f.end, later(due(r), first.At))
+		f.end = later(f.end, first.At)
+		if first.Outcome != "suppressed" { // which may have been due long after the run
+			f.end = later(f.end, due(r))
+		}
 		if r.Type == ProbeType || first.Outcome == "suppressed" {
 			continue
 		}

@@ -74,7 +74,7 @@ func (run Run) figureRows(f figures) [][2]string {
 		waits = fmt.Sprintf("median %s, 99th percentile %s", seconds(f.waits[n/2]), seconds(f.waits[n*99/100]))
 	}
 	v := run.Verdict
-	return [][2]string{
+	rows := [][2]string{
 		{"Reminders", fmt.Sprint(len(v.Reminders))},
 		{"Faults", fmt.Sprintf("%d, of which %d came within a second after a call", len(run.Faults), f.amidCalls)},
 		{"Requests", fmt.Sprintf("%d calls, %d lookups", f.calls, f.lookups)},
@@ -86,6 +86,12 @@ func (run Run) figureRows(f figures) [][2]string {
 			v.LateBy.Round(time.Microsecond), v.RateSlack.Round(time.Microsecond), run.Rules.Slack)},
 		{"Calls excused by a freeze", fmt.Sprintf("%d, of at most %d for each", f.strays, run.Rules.StraysPerFreeze)},
 	}
+	for _, destination := range slices.Sorted(maps.Keys(v.Lateness)) {
+		l := v.Lateness[destination]
+		rows = append(rows, [2]string{"Healthy traffic to " + destination, fmt.Sprintf("%d of %d late, %d of them not called; the longest wait counts as %s",
+			l.Late, l.Judged, l.Uncalled, seconds(l.Longest))})
+	}
+	return rows
 }
 
 func (run Run) endings(b *strings.Builder, f figures) {

@@ -41,7 +41,7 @@ func (run Run) plot(end time.Time) string {
 	c.points = int(span/c.step) + 1
 	arrivals, calls, backlog := run.series(c)
 	c.panel("Reminders coming due, per second", arrivals, 0)
-	c.panel("Calls at the receiver, per second (dashed: each region's limit)", calls, run.Rules.Rate)
+	c.panel("Calls at the receiver, per second (dashed: the rate limit)", calls, run.Rules.Rate)
 	c.panel("Due and not yet ended", backlog, 0)
 	c.faults(run.Faults)
 	c.fleet(run.Faults, run.Rules.Processors)
@@ -56,6 +56,9 @@ func (run Run) series(c *canvas) (arrivals, calls, backlog lines) {
 	arrivals, calls, backlog = lines{}, lines{}, lines{}
 	point := func(t time.Time) int { return min(max(int(t.Sub(c.start)/c.step), 0), c.points-1) }
 	for _, r := range run.Verdict.Reminders {
+		if due(r).Sub(c.start) > time.Duration(c.points)*c.step {
+			continue
+		}
 		if arrivals[r.Region] == nil {
 			for _, l := range []lines{arrivals, calls, backlog} {
 				l[r.Region] = make([]float64, c.points)
