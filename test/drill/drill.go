@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/duebell/duebell/test/broker"
 	"github.com/duebell/duebell/test/drill/check"
 	"github.com/duebell/duebell/test/drill/report"
@@ -35,6 +37,10 @@ type drill struct {
 	start    time.Time
 	journal  []report.Fault
 	evidence check.Evidence
+
+	// bulk and transaction are what two of the lasting faults leave to be undone.
+	bulk        trace.Trace
+	transaction *kgo.Client
 }
 
 func (d *drill) onClose(f func()) { d.closers = append(d.closers, f) }
@@ -62,7 +68,11 @@ func (d *drill) open(ctx context.Context) error {
 	}
 	if len(d.brokers) == 0 {
 		log.Printf("starting Kafka")
-		if d.kafka, err = broker.StartKafka(ctx, broker.KafkaOptions{Nodes: d.nodes, Dir: filepath.Join(work, "kafka")}); err != nil {
+		kafka := broker.KafkaOptions{Nodes: d.nodes, Dir: filepath.Join(work, "kafka")}
+		if d.lasting != nil {
+			kafka.Properties = lastingBroker
+		}
+		if d.kafka, err = broker.StartKafka(ctx, kafka); err != nil {
 			return err
 		}
 		d.onClose(func() { _ = d.kafka.Stop() })
@@ -88,6 +98,9 @@ func (d *drill) open(ctx context.Context) error {
 		bin: d.bin, logs: filepath.Join(d.out, "logs"), disks: filepath.Join(work, "disks"),
 		config: d.config, patience: d.patience, health: check.Check{Name: "no process fails"},
 	}
+	if d.lasts(lastingPeers) {
+		d.fleet.network = &network{dice: rand.New(rand.NewPCG(d.seed, 3))}
+	}
 	d.onClose(d.fleet.close)
 	return d.startFleet(ctx)
 }
@@ -107,7 +120,11 @@ func (d *drill) makeFolders() (work string, err error) {
 }
 
 func (d *drill) startFleet(ctx context.Context) error {
-	for range firstProcessors {
+	size := firstProcessors
+	if d.lasting != nil {
+		size = lastingProcessors
+	}
+	for range size {
 		if _, err := d.fleet.add(ctx); err != nil {
 			return err
 		}
@@ -120,7 +137,7 @@ func (d *drill) startFleet(ctx context.Context) error {
 	}
 	// A new member is ready with no shards, before the others have given any up.
 	return await(ctx, d.patience, func() error {
-		if err := d.topics.balanced(ctx, firstProcessors); err != nil {
+		if err := d.topics.balanced(ctx, size); err != nil {
 			return err
 		}
 		return d.fleet.awaitReady(ctx)
@@ -135,7 +152,10 @@ func (d *drill) play(ctx context.Context) error {
 	defer cancel(nil)
 	background.Go(func() { cancel(d.topics.follow(ctx)) })
 
-	faults := plan(d.dice, d.faults, d.kafka != nil)
+	var faults []string
+	if d.lasting == nil {
+		faults = plan(d.dice, d.faults, d.kafka != nil)
+	}
 	if len(faults) > 0 {
 		if err := d.prepareZombie(ctx); err != nil {
 			return err
@@ -143,6 +163,9 @@ func (d *drill) play(ctx context.Context) error {
 	}
 	// The first fault must land before the first arrival.
 	d.start = time.Now().Add(100 * time.Millisecond)
+	if d.lasting != nil {
+		d.receiver.follow(d.lastingReplies())
+	}
 	replayed := make(chan struct{})
 	background.Go(func() {
 		defer close(replayed)
@@ -159,7 +182,12 @@ func (d *drill) play(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := d.inflict(ctx, kind); err != nil {
+		if err := d.inflict(ctx, kind, (*drill).act); err != nil {
+			return err
+		}
+	}
+	if d.lasting != nil {
+		if err := d.endure(ctx); err != nil {
 			return err
 		}
 	}
@@ -228,7 +256,11 @@ func (d *drill) rebuild(ctx context.Context) error {
 	if err != nil {
 		d.fleet.complain(p, "did not come to serve: "+err.Error())
 	}
-	_ = sleep(ctx, leaseLength+settle+time.Second) // returned below
+	watch := leaseLength + settle + time.Second
+	if d.lasting != nil {
+		watch = 2 * time.Second // for a stale call; a lease of the default length would take 17 s
+	}
+	_ = sleep(ctx, watch) // returned below
 	d.fleet.stop(ctx, p)
 	d.fleet.stop(ctx, d.fleet.router)
 	return context.Cause(ctx)

@@ -13,10 +13,13 @@ import (
 	"github.com/duebell/duebell/test/drill/trace"
 )
 
+// action does a fault, and fills in its detail.
+type action func(*drill, context.Context, *report.Fault) error
+
 // inflict runs one fault to its end, and puts it in the journal.
-func (d *drill) inflict(ctx context.Context, kind string) error {
+func (d *drill) inflict(ctx context.Context, kind string, act action) error {
 	fault := report.Fault{Kind: kind, From: time.Now()}
-	if err := d.act(ctx, &fault); err != nil {
+	if err := act(d, ctx, &fault); err != nil {
 		return fmt.Errorf("fault %d (%s): %w", len(d.journal)+1, kind, err)
 	}
 	fault.Until, fault.Processors = time.Now(), len(d.fleet.processors)

@@ -20,8 +20,10 @@ const (
 // fleet is the processors and the router. One goroutine uses it at a time.
 type fleet struct {
 	bin, logs, disks string
-	config           func(sender, stateDir string) []byte
+	config           func(sender, stateDir, advertise string) []byte
 	patience         time.Duration
+	// network is nil if processors reach each other directly.
+	network *network
 
 	processors []*process
 	router     *process
@@ -32,11 +34,26 @@ type fleet struct {
 }
 
 // launch returns once the process handles signals, not once it serves.
-func (f *fleet) launch(ctx context.Context, program, disk string) (*process, error) {
+func (f *fleet) launch(ctx context.Context, program, disk string) (_ *process, err error) {
 	name := fmt.Sprintf("%s.%d", disk, len(f.all))
 	p := &process{name: name, disk: disk, logPath: filepath.Join(f.logs, name+".log")}
+	var advertise string
+	if f.network != nil && program == "processor" {
+		var front *link
+		if front, err = f.network.newLink(); err != nil {
+			return nil, err
+		}
+		advertise = front.address()
+		defer func() {
+			if err != nil {
+				front.close()
+			} else {
+				front.serve(p)
+			}
+		}()
+	}
 	config := filepath.Join(f.logs, name+".yaml")
-	if err := os.WriteFile(config, f.config(name, filepath.Join(f.disks, disk)), 0o600); err != nil {
+	if err := os.WriteFile(config, f.config(name, filepath.Join(f.disks, disk), advertise), 0o600); err != nil {
 		return nil, err
 	}
 	if err := p.start(filepath.Join(f.bin, program), config); err != nil {

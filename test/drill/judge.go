@@ -11,10 +11,12 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/duebell/duebell/test/drill/check"
 	"github.com/duebell/duebell/test/drill/report"
+	"github.com/duebell/duebell/test/drill/trace"
 )
 
 // judge gathers the evidence, has it checked and writes the report.
@@ -69,18 +71,30 @@ func (d *drill) setup() [][2]string {
 	if d.trace != "" {
 		source = fmt.Sprintf("%s at speed %g", filepath.Base(d.trace), d.speed)
 	}
-	if d.kafka != nil {
-		kafka = fmt.Sprintf("Apache Kafka %s with its default timers and replication %d", d.kafka.Release(), d.nodes)
+	timers, limited := "its default timers", "each region"
+	if d.lasting != nil {
+		timers, limited = "timed-out transactions aborted every "+abortEvery.String(), "each of "+strings.Join(trace.Limited, " and ")
 	}
-	return [][2]string{
+	if d.kafka != nil {
+		kafka = fmt.Sprintf("Apache Kafka %s with %s and replication %d", d.kafka.Release(), timers, d.nodes)
+	}
+	rows := [][2]string{
 		{"Seed", fmt.Sprint(d.seed)},
 		{"Started", d.start.UTC().Format(time.RFC3339)},
 		{"Trace", fmt.Sprintf("%s: %d events over %s", source, len(d.arrivals), d.arrivals.Span().Round(time.Second))},
 		{"Broker", kafka},
 		{"Fleet", fmt.Sprintf("up to %d processors on %d shards, session timeout %s", d.fleet.largest, partitions, d.session)},
-		{"Limit", fmt.Sprintf("%d calls a second for each region, burst %d", d.rate, d.burst())},
+		{"Limit", fmt.Sprintf("%d calls a second for %s, burst %d", d.rate, limited, d.burst())},
 		{"Machine", fmt.Sprintf("%s/%s, %d cores; requests are stamped by %s", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), stampedBy)},
 	}
+	if d.lasting != nil {
+		rows = append(rows, [2]string{"Lasting faults", strings.Join(d.lasting, ", ")},
+			[2]string{"On time", fmt.Sprintf("within %s, not counting %s from each crash", promptBound, d.session+takeover)})
+	}
+	if d.fleet.network != nil {
+		rows = append(rows, [2]string{"Between processors", d.fleet.network.String()})
+	}
+	return rows
 }
 
 // save writes rows as JSON Lines, so that a breach can be followed up with grep.

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -36,6 +38,8 @@ type options struct {
 	trace, bin, out          string
 	brokers, review          []string
 	keep, midTransaction     bool
+	// lasting names the faults that stay on. It is empty in an ordinary drill.
+	lasting []string
 }
 
 func main() {
@@ -65,7 +69,7 @@ func run(ctx context.Context, args []string) (passed bool, err error) {
 		// Under the peak, so that the limit binds.
 		o.rate = max(int(0.9*arrivals.Peak()), 20)
 	}
-	log.Printf("seed %d: %d events over %s, %d faults, %d calls a second for each region",
+	log.Printf("seed %d: %d events over %s, %d faults, a limit of %d calls a second",
 		o.seed, len(arrivals), arrivals.Span().Round(time.Second), o.faults, o.rate)
 	d := &drill{options: o, arrivals: arrivals}
 	defer d.close()
@@ -85,7 +89,7 @@ func parseOptions(args []string) (options, error) {
 	flags.IntVar(&o.reminders, "reminders", 200_000, "reminders to generate")
 	flags.DurationVar(&o.span, "duration", 5*time.Minute, "time over which they come due")
 	flags.IntVar(&o.faults, "faults", 50, "faults to spread over the trace")
-	flags.IntVar(&o.rate, "rate", 0, "each region's limit, in calls a second (default: 90% of the trace's peak)")
+	flags.IntVar(&o.rate, "rate", 0, "each region's limit, in calls a second (default: 90% of the trace's peak; with --lasting, 50 for each limited destination)")
 	flags.StringVar(&o.trace, "trace", "", "replay this JSON Lines `file` instead of generating a trace")
 	flags.Float64Var(&o.speed, "speed", 1, "replay the file this many times faster")
 	review := flags.String("review", "email", "`destinations` with on_unknown: review, joined by commas; the rest use lookup")
@@ -98,6 +102,8 @@ func parseOptions(args []string) (options, error) {
 	flags.StringVar(&o.bin, "bin", "", "`folder` with processor and retry-router (default: build them)")
 	flags.StringVar(&o.out, "out", "", "new `folder` for the report, evidence and logs (default: under drill-out)")
 	flags.BoolVar(&o.keep, "keep", false, "keep Kafka's data and the processors' disks in that folder")
+	lasting := flags.Bool("lasting", false, "keep faults on for the whole run, under default settings, and judge the lateness of healthy traffic")
+	only := flags.String("only", "", "with --lasting, keep just these `faults` on, joined by commas: "+strings.Join(lastingFaults, ", "))
 	_ = flags.Parse(args) // exits on an error
 
 	list := func(text string) []string {
@@ -110,7 +116,14 @@ func parseOptions(args []string) (options, error) {
 	if o.out == "" {
 		o.out = filepath.Join("drill-out", time.Now().Format("20060102-150405"))
 	}
+	if *lasting {
+		if err := o.chooseLasting(flags, list(*only)); err != nil {
+			return o, err
+		}
+	}
 	switch {
+	case *only != "" && !*lasting:
+		return o, errors.New("--only needs --lasting")
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q; name a trace with --trace", flags.Arg(0))
 	case o.reminders < 1 || o.span < time.Second || !(o.speed > 0) || o.patience <= 0:
@@ -129,10 +142,36 @@ func parseOptions(args []string) (options, error) {
 	return o, nil
 }
 
+// chooseLasting sets the options of a lasting drill, and refuses those that it has no use for.
+func (o *options) chooseLasting(flags *flag.FlagSet, only []string) (err error) {
+	flags.Visit(func(f *flag.Flag) {
+		if slices.Contains([]string{"reminders", "faults", "trace", "speed", "review", "brokers", "mid-transaction"}, f.Name) {
+			err = fmt.Errorf("--lasting has its own trace, faults and Kafka; leave out --%s", f.Name)
+		}
+	})
+	for _, name := range only {
+		if !slices.Contains(lastingFaults, name) {
+			return fmt.Errorf("--only has no fault %q; choose from %s", name, strings.Join(lastingFaults, ", "))
+		}
+	}
+	if o.span < shortestLasting || o.span > longestLasting {
+		return fmt.Errorf("with --lasting, --duration must be from %s to %s", shortestLasting, longestLasting)
+	}
+	o.lasting = lastingFaults
+	if len(only) > 0 {
+		o.lasting = only
+	}
+	o.rate, o.faults = cmp.Or(o.rate, lastingRate), len(o.steps())
+	return err
+}
+
 // longestTrace catches a trace in the wrong unit, or one that needs --speed.
 const longestTrace = 24 * time.Hour
 
 func (o options) arrivals() (trace.Trace, error) {
+	if o.lasting != nil {
+		return trace.Lasting(o.seed, o.span, o.rate, o.lasting), nil
+	}
 	if o.trace == "" {
 		return trace.Generate(o.seed, o.reminders, o.span), nil
 	}

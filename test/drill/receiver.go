@@ -29,11 +29,15 @@ type receiver struct {
 	seed   uint64
 	began  time.Time
 	server *http.Server
+	// release ends the wait of every reply, now and later.
+	release context.CancelFunc
 
 	mu       sync.Mutex
 	requests []check.Request
 	seen     map[string]int
 	accepted map[string]bool
+	// script, if set, gives each request its status in place of the dice.
+	script func(check.Request) (status int)
 }
 
 type connKey struct{}
@@ -50,11 +54,21 @@ func startReceiver(seed uint64) (*receiver, error) {
 	r.server = &http.Server{Handler: r, ConnContext: func(ctx context.Context, c net.Conn) context.Context {
 		return context.WithValue(ctx, connKey{}, c)
 	}}
+	patient, release := context.WithCancel(context.Background())
+	r.release, r.server.BaseContext = release, func(net.Listener) context.Context { return patient }
 	go func() { _ = r.server.Serve(listener) }() // ends with close
 	return r, nil
 }
 
 func (r *receiver) close() { _ = r.server.Close() }
+
+// follow replaces the receiver's chance failures. A status of zero is never given,
+// however long the caller waits.
+func (r *receiver) follow(script func(check.Request) (status int)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.script = script
+}
 
 func (r *receiver) log() []check.Request {
 	r.mu.Lock()
@@ -83,7 +97,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	if _, err := io.Copy(io.Discard, request.Body); err != nil {
 		panic(http.ErrAbortHandler) // part of a request has no effect
 	}
-	time.Sleep(r.decide(&q))
+	_ = sleep(request.Context(), r.decide(&q)) // cut short by the caller, or by release
 	switch q.Status {
 	case 0:
 		panic(http.ErrAbortHandler) // hangs up
@@ -105,6 +119,12 @@ func (r *receiver) decide(q *check.Request) time.Duration {
 	draw, takes := dice.Float64(), time.Duration(2+dice.IntN(30))*time.Millisecond
 
 	switch {
+	case r.script != nil:
+		q.Status = r.script(*q)
+		q.Accepted = q.Status == http.StatusOK
+		if q.Status == 0 {
+			takes = longestTrace
+		}
 	case q.Lookup && draw < 0.05:
 		q.Status = http.StatusServiceUnavailable
 	case q.Lookup && r.accepted[q.ID]:

@@ -17,6 +17,9 @@ import (
 	"github.com/duebell/duebell/test/drill/check"
 )
 
+// drillClient is the client id that the input is written under.
+const drillClient = "drill"
+
 // topics is the drill's view of Kafka: that of a producer and a consumer.
 type topics struct {
 	input    string
@@ -35,7 +38,7 @@ type topics struct {
 }
 
 func newTopics(brokers []string, patience time.Duration) (*topics, error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.ClientID(drillClient), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.MaxBufferedRecords(1<<20), kgo.ProducerLinger(20*time.Millisecond), kgo.MetadataMinAge(time.Second), kgo.UnknownTopicRetries(-1))
 	if err != nil {
 		return nil, err
@@ -69,6 +72,12 @@ func (t *topics) open() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.unended
+}
+
+func (t *topics) hasEnded(id string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.ended[id]
 }
 
 // follow counts outcomes until ctx ends.
