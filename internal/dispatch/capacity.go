@@ -163,6 +163,7 @@ func (s *Scheduler) Done(job *Job, used bool, now time.Time) {
 	if !job.hung {
 		job.chance.giveBack()
 	}
+	job.way.ended()
 	s.pools.Release(job.pool)
 	s.account(l, -1, -len(job.Payload))
 	s.rouse(l.receiver)

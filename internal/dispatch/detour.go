@@ -11,38 +11,30 @@ import (
 const (
 	// failingAfter failures in a row put a lane, or the front of its queue, in doubt.
 	failingAfter = 5
-	// A way is given up after wayFailures in a row.
-	wayFailures = 3
 	// The front of the queue gets ever fewer turns while it fails, down to one in mostTurns.
-	mostTurns = 32
+	mostTurns = 64
 	// scoutEvery spaces the scouts after the first few, while the breaker is closed.
 	scoutEvery = 250 * time.Millisecond
+	// reviewEvery is how often the ways start again, for what has come back to the queue behind them.
+	reviewEvery = 2 * time.Second
 )
 
 // detour gets a lane past reminders that always fail. They gather at the front of its queue,
 // since they are the oldest, and would take every token and every probe.
 //
-// While the front keeps failing, scouts are taken from other places. Where one succeeds, the lane
-// goes on from there, both ways in turn. One success at the front ends the detour.
+// While the front keeps failing, scouts are taken from other places. Where one succeeds, a way
+// goes on from there. One success at the front ends the detour.
 type detour struct {
 	// failures counts those in a row, and atFront those of calls from the front.
 	failures, atFront int
-	// ways are those that are working, next first.
+	// ways has at most one for each source, next first.
 	ways []*way
 	// The front has its next turn once they have had so many; turns is how many that was last.
 	untilFront, turns int
-	// scouts counts those since one succeeded.
-	scouts    int
-	nextScout time.Time
-}
-
-// way is a walk through a queue, from where a scout was taken.
-type way struct {
-	Walk
-	failures int
-	// scouting lasts until its first call has succeeded. other is the way back from there, if any.
-	scouting bool
-	other    *way
+	// scouts counts those since one succeeded. scoutNow is for one beside the ways.
+	scouts                int
+	scoutNow              bool
+	nextScout, nextReview time.Time
 }
 
 func (d *detour) failing() bool { return d.failures >= failingAfter }
@@ -53,10 +45,11 @@ func (l *lane) take(c candidate, now time.Time) (Work, *way, bool) {
 	switch {
 	case c.lookup || d.atFront < failingAfter && !probing:
 	case len(d.ways) > 0 && d.untilFront == 0 && !probing:
-		d.turns = min(2*d.turns+1, mostTurns-1)
+		d.turns = min(4*d.turns+3, mostTurns-1)
 		d.untilFront = d.turns
 	default:
 		if work, way := l.takeAside(probing, now); way != nil {
+			d.untilFront = max(d.untilFront-1, 0)
 			return work, way, true
 		}
 	}
@@ -70,50 +63,72 @@ func (l *lane) take(c candidate, now time.Time) (Work, *way, bool) {
 
 func (l *lane) takeAside(probing bool, now time.Time) (Work, *way) {
 	d := &l.detour
-	for len(d.ways) > 0 && !probing {
-		w := d.ways[0]
-		d.ways = d.ways[1:]
-		if work, ok := w.Take(now); ok {
-			d.ways = append(d.ways, w)
-			d.untilFront--
+	if probing {
+		d.ways = nil
+	}
+	if len(d.ways) > 0 && !now.Before(d.nextReview) {
+		d.nextReview, d.scoutNow = now.Add(reviewEvery), true
+		d.ways[0].stride = max(d.ways[0].stride, 1)
+		for _, w := range d.ways {
+			w.rewind()
+		}
+	}
+	if d.scoutNow {
+		if work, w := l.scout(now); w != nil {
 			return work, w
 		}
 	}
-	if !probing && d.scouts >= admission.MaxScouts && now.Before(d.nextScout) {
-		return Work{}, nil
+	for range len(d.ways) {
+		w := d.ways[0]
+		work, by := w.next(now)
+		if d.ways = d.ways[1:]; by != nil || w.searching {
+			d.ways = append(d.ways, w)
+		}
+		if by != nil {
+			return work, by
+		}
 	}
-	d.scouts, d.nextScout = d.scouts+1, now.Add(scoutEvery)
-	if on, back := l.scout(d.scouts); on != nil {
-		if work, ok := on.Take(now); ok {
-			return work, &way{Walk: on, scouting: true, other: &way{Walk: back}}
-		}
-		if work, ok := back.Take(now); ok {
-			return work, &way{Walk: back, scouting: true}
-		}
+	if probing || d.scouts < admission.MaxScouts || !now.Before(d.nextScout) {
+		return l.scout(now)
 	}
 	return Work{}, nil
 }
 
-// scout returns where the nth is taken from, or nil for the front. Every other one is the
-// newest reminder. The rest are spread evenly, however many there turn out to be.
-func (l *lane) scout(n int) (on, back Walk) {
-	if len(l.calls) == 0 {
-		return nil, nil
+// scout takes one from a source that has no way. Every other one is the newest reminder. The rest
+// are spread evenly, however many there turn out to be.
+func (l *lane) scout(now time.Time) (Work, *way) {
+	d := &l.detour
+	d.scoutNow = false
+	unexplored := slices.DeleteFunc(slices.Clone(l.calls), func(s Source) bool { return d.wayThrough(s) >= 0 })
+	if len(unexplored) == 0 {
+		return Work{}, nil
 	}
-	source := l.calls[n/2%len(l.calls)]
-	if n%2 == 1 {
-		for _, other := range l.calls {
+	d.scouts, d.nextScout = d.scouts+1, now.Add(scoutEvery)
+	source, place := unexplored[d.scouts/2%len(unexplored)], 1.0
+	switch {
+	case d.scouts%2 == 1:
+		for _, other := range unexplored {
 			if other.Newest() > source.Newest() {
 				source = other
 			}
 		}
-		return source.Walk(1)
+	case l.urgency.front:
+		return Work{}, nil // an operator may have replayed the first to see whether the destination is back
+	default:
+		_, place = math.Modf(float64(d.scouts/2) * math.Phi)
 	}
-	if l.urgency.front {
-		return nil, nil // an operator may have replayed it to see whether the destination is back
+	walk := source.Walk(place)
+	for back := 1; walk != nil && back <= maxStride; back *= 4 {
+		if work, ok := walk.Take(now); ok {
+			return work, &way{Walk: walk, source: source, scout: true}
+		}
+		walk = walk.From(back)
 	}
-	_, place := math.Modf(float64(n/2) * math.Phi)
-	return source.Walk(place)
+	return Work{}, nil
+}
+
+func (d *detour) wayThrough(s Source) int {
+	return slices.IndexFunc(d.ways, func(w *way) bool { return w.source == s })
 }
 
 func (d *detour) succeeded(w *way) {
@@ -121,20 +136,19 @@ func (d *detour) succeeded(w *way) {
 		*d = detour{}
 		return
 	}
-	if w.scouting && len(d.ways) < 2*admission.MaxScouts {
-		if d.ways = append(d.ways, w); w.other != nil {
-			d.ways = append(d.ways, w.other)
-		}
+	d.failures = 0
+	if w.scout && d.wayThrough(w.source) < 0 {
+		w.stride, d.ways = firstStride, append(d.ways, w)
+		d.scouts, d.scoutNow = 0, true
 	}
-	d.failures, d.scouts, w.failures, w.scouting = 0, 0, 0, false
+	w.succeeded()
 }
 
 func (d *detour) failed(w *way) {
-	d.failures++
-	if w == nil {
+	if d.failures++; w == nil {
 		d.atFront++
-	} else if w.failures++; w.failures >= wayFailures {
-		d.ways = slices.DeleteFunc(d.ways, func(other *way) bool { return other == w })
+	} else {
+		w.failed()
 	}
 }
 

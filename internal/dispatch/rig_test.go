@@ -35,10 +35,10 @@ func (l *list) Take(time.Time) (Work, bool) {
 	return Work{Record: &delivery.Record{ID: id}}, true
 }
 
-func (l *list) Expire(time.Time)           { l.ids, l.expired = l.ids[1:], append(l.expired, l.ids[0]) }
-func (*list) MayPass() bool                { return false }
-func (*list) Newest() uint64               { return 0 }
-func (*list) Walk(float64) (on, back Walk) { return nil, nil }
+func (l *list) Expire(time.Time) { l.ids, l.expired = l.ids[1:], append(l.expired, l.ids[0]) }
+func (*list) MayPass() bool      { return false }
+func (*list) Newest() uint64     { return 0 }
+func (*list) Walk(float64) Walk  { return nil }
 
 type rig struct {
 	*Scheduler

@@ -29,15 +29,17 @@ type Source interface {
 	// Newest is higher for a source that has more lately had a reminder which has never
 	// failed, and is zero once that has been walked from.
 	Newest() uint64
-	// Walk returns the two that begin at a place from 0 to 1 among the entries: on toward the
-	// last, and back toward the first. At 1 they begin at the newest, or else at the end.
-	Walk(place float64) (on, back Walk)
+	// Walk begins at a place from 0 to 1 among the entries. At 1 it begins at the newest, or else at the end.
+	Walk(place float64) Walk
 }
 
-// Walk takes a source's entries in turn.
+// Walk takes a source's entries in order, from some place on.
 type Walk interface {
-	// Take returns false when there are no more that way.
+	// Take returns false when there are no more.
 	Take(now time.Time) (Work, bool)
+	// From returns one that begins so many entries before this one did, or as far as there are
+	// any. It returns nil if there are none.
+	From(back int) Walk
 }
 
 // Head is the first entry of a source.

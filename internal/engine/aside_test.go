@@ -141,7 +141,9 @@ func TestSkippingCancelsAReminderWithoutItsPayload(t *testing.T) {
 
 func TestALookupIsNotMadeWithoutThePayload(t *testing.T) {
 	r := newRig(t, `destinations: {default: {on_unknown: lookup, lookup: {url: "http://receiver.invalid", delivered_when: status == 200, not_sent_when: status == 404}}}`)
-	r.result = delivery.Result{Class: delivery.ClassUnknown, Reason: delivery.RequestTimeout}
+	r.reply = func(string) delivery.Result {
+		return delivery.Result{Class: delivery.ClassUnknown, Reason: delivery.RequestTimeout}
+	}
 	r.send(1, `{"id": "lost%d"}`)
 	r.must(r.store.Restore([]statestore.Change{{Key: statestore.AppendBodyKey(nil, 1)}}, r.store.Checkpoint()))
 	r.reopen()

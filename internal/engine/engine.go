@@ -104,7 +104,7 @@ func (e *Engine) Open(r *ledger.Restored, now time.Time) {
 	s.Shard = ledger.Open(r, &e.shared, e.calls[r.Number], &s.outbox, now)
 	e.RaiseLevel(s.Level())
 	if !r.HasPosition && r.Number < e.layout.Shards {
-		s.LeaveReserves(admission.Reserves{}) // in case it moves on before it serves
+		s.KeepReserves()
 	}
 	for _, hold := range s.TakeHolds(now) {
 		e.scheduler.Hold(hold, now)

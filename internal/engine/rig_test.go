@@ -22,7 +22,7 @@ import (
 )
 
 // rig is one shard on a real store, with a clock that the test moves, commits
-// that always succeed and a receiver that always gives the same result.
+// that always succeed and a receiver that answers at once.
 type rig struct {
 	*Engine
 	t                   testing.TB
@@ -30,7 +30,11 @@ type rig struct {
 	store               *statestore.Shard
 	now, wake           time.Time
 	offset, inboxOffset int64
-	result              delivery.Result
+	reply               func(id string) delivery.Result
+	// A commit takes commitTime, and its bytes take theirs unless bytesPerSecond is zero.
+	commitTime, longestCommit time.Duration
+	bytesPerSecond            int
+	lastAccepted              time.Time
 
 	commits, inquiries int
 	calls              map[string]int
@@ -38,9 +42,11 @@ type rig struct {
 	skipped            []error
 }
 
+var accepted = delivery.Result{Class: delivery.ClassDelivered, Reason: delivery.Accepted, Status: 200}
+
 func newRig(t testing.TB, settings string) *rig {
 	r := &rig{t: t, now: time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC), calls: map[string]int{}}
-	r.result = delivery.Result{Class: delivery.ClassDelivered, Reason: delivery.Accepted, Status: 200}
+	r.reply = func(string) delivery.Result { return accepted }
 	cfg, err := config.Parse("rig.yaml", []byte("destination_defaults: {url: 'http://receiver.invalid'}\n"+settings))
 	r.must(err)
 	log := slog.New(slog.DiscardHandler)
@@ -131,6 +137,7 @@ func (r *rig) rest() {
 			continue
 		}
 		r.commits++
+		r.write(batch)
 		jobs := r.Committed(batch, r.now, r.now)
 		r.Apply(batch, r.now)
 		for _, job := range jobs {
@@ -139,11 +146,24 @@ func (r *rig) rest() {
 			r.now = r.now.Add(wait)
 			if job.Gate(r.now) {
 				r.calls[job.Reminder.ID]++
-				report.Result, report.Result.Start = r.result, r.now
+				report.Result, report.Result.Start = r.reply(job.Reminder.ID), r.now
+			}
+			if report.Result.Class == delivery.ClassDelivered {
+				r.lastAccepted = r.now
 			}
 			r.Finish(report, r.now)
 		}
 	}
+}
+
+func (r *rig) write(batch *Batch) {
+	took := r.commitTime
+	for _, record := range batch.Records {
+		if r.bytesPerSecond > 0 {
+			took += time.Duration(len(record.Key)+len(record.Value)) * time.Second / time.Duration(r.bytesPerSecond)
+		}
+	}
+	r.now, r.longestCommit = r.now.Add(took), max(r.longestCommit, took)
 }
 
 // pass lets time go by, and returns how often the engine asked to be woken.
@@ -153,7 +173,9 @@ func (r *rig) pass(d time.Duration) (wakes int) {
 		r.now = r.wake
 		r.rest()
 	}
-	r.now = end
+	if r.now.Before(end) {
+		r.now = end
+	}
 	return wakes
 }
 

@@ -96,10 +96,9 @@ func TestALongLineExpiresInBoundedTransactions(t *testing.T) {
 
 func TestOnlyABusyDestinationsLeasesCanWait(t *testing.T) {
 	r := newRig(t, "destinations: {busy: {}, quiet: {}}")
+	r.send(5000, `{"id":"earns its slots%d","destination":"busy"}`)
+	r.pass(time.Second)
 	r.send(100, `{"id":"warm%d","destination":"busy"}`)
-	for range 4 {
-		r.shared.Room.Resize(1<<20, 0, time.Second)
-	}
 	stage := func(n int, destination string) {
 		for range n {
 			r.stage(fmt.Appendf(nil, `{"id":"r%d","destination":%q}`, r.offset, destination))

@@ -98,7 +98,7 @@ func TestCheckNoticesAReminderThatWasTakenAndForgotten(t *testing.T) {
 }
 
 func TestLoadNamesANoteThatItCannotReadOrSkipsIt(t *testing.T) {
-	for _, kind := range []byte{statestore.KindPause, statestore.KindKeyCancel, statestore.KindUnsure} {
+	for _, kind := range []byte{statestore.KindPause, statestore.KindKeyCancel, statestore.KindUnsure, statestore.KindHold, statestore.KindReserves} {
 		store := newStore(t)
 		must(0, store.Restore([]statestore.Change{{Key: statestore.Key(kind, "x"), Value: []byte{0}}}, statestore.Checkpoint{}))
 		if _, err := Load(0, store, nil); !errors.Is(err, wire.ErrMalformed) || !strings.Contains(err.Error(), fmt.Sprintf(`"%cx"`, kind)) {

@@ -43,6 +43,9 @@ func (s *Shard) LeaveReserves(reserves admission.Reserves) {
 	}
 }
 
+// KeepReserves records those of a shard that is new, in case it moves on before it serves.
+func (s *Shard) KeepReserves() { s.LeaveReserves(s.reserves) }
+
 // TakeReserves returns the tokens that came with the shard, once, or nil. No lease that
 // spends them can commit before they have left the ledger.
 func (s *Shard) TakeReserves() admission.Reserves {

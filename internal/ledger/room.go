@@ -8,8 +8,8 @@ import (
 // Bounds on one transaction. Each kind of work has its own, so that a flood of
 // one cannot keep the others out.
 const (
-	// Each kind has from leastBytes to mostBytes, by how fast the broker takes them. What has
-	// not been needed lately is not trusted beyond firstBytes.
+	// Each kind has from leastBytes to mostBytes, by how fast the broker takes them. What is
+	// not being used falls back to firstBytes.
 	leastBytes = 8 << 10
 	firstBytes = 64 << 10
 	mostBytes  = 1 << 20
@@ -57,9 +57,11 @@ func (r *Room) Reset() (used int) {
 // Resize learns from a commit that had used so much, and whose records took so long to write.
 // The next is sized to take no longer than target, since every lease waits for two commits.
 func (r *Room) Resize(used int, took, target time.Duration) {
-	limit := min(r.bytesEach(), max(2*used, firstBytes))
+	limit := r.bytesEach()
 	if used >= limit {
 		limit *= 2
+	} else {
+		limit = min(limit, max(2*used, firstBytes, limit-limit/16))
 	}
 	if took > target/2 {
 		limit = min(limit, int(float64(used)*target.Seconds()/took.Seconds()))

@@ -8,72 +8,62 @@ import (
 	"github.com/duebell/duebell/internal/statestore"
 )
 
-// walk reads a queue of calls from some place, beside its window. What it takes goes stale there.
-// It passes over replays and blocked reminders, which have their turn at the front.
+// walk reads a queue of calls from some place, beside the queue's own window. What it takes goes
+// stale there. It leaves out replays and blocked reminders, which have their turn at the front.
 type walk struct {
-	shard   *Shard
-	index   statestore.Queue
-	entries []statestore.Entry
-	// next is where the store is read from. Toward the front, that is what comes before it.
-	next statestore.Cursor
-	back bool
-	read int
+	window
+	origin statestore.Cursor
 }
 
-const maxWalkRead = 64
+func (s *Shard) walkFrom(index statestore.Queue, origin statestore.Cursor) *walk {
+	if origin.Front() {
+		origin = statestore.FirstBehindFront
+	}
+	return &walk{window{shard: s, index: index, bound: origin}, origin}
+}
 
 func (q *queue) Newest() uint64 { return q.newestAt }
 
-func (q *queue) Walk(place float64) (dispatch.Walk, dispatch.Walk) {
-	on := &walk{shard: q.shard, index: q.index, next: statestore.FirstBlocked}
-	back := &walk{shard: q.shard, index: q.index, next: statestore.FirstBlocked, back: true}
+func (q *queue) Walk(place float64) dispatch.Walk {
+	s := q.shard
 	switch head := q.head(); {
 	case place == 1 && q.newestAt != 0:
+		w := s.walkFrom(q.index, q.newest.Cursor)
 		// The store may not have it yet.
-		on.entries, on.next, back.next, q.newestAt = []statestore.Entry{q.newest}, q.newest.Next(), q.newest.Cursor, 0
+		w.entries, w.bound, q.newestAt = []statestore.Entry{q.newest}, q.newest.Next(), 0
+		return w
 	case place < 1 && head != nil:
-		at, err := q.shard.store.Somewhere(q.index, head.Cursor, place)
-		q.shard.buffer.check(err)
-		on.next, back.next = at, at
+		at, err := s.store.Somewhere(q.index, head.Cursor, place)
+		s.buffer.check(err)
+		return s.walkFrom(q.index, at)
 	}
-	return on, back
+	return s.walkFrom(q.index, statestore.FirstBlocked)
+}
+
+func (w *walk) From(back int) dispatch.Walk {
+	origin, s := w.origin, w.shard
+	if s.phase != query.Serving {
+		return w
+	}
+	if back > 0 {
+		at, err := s.store.Before(w.index, origin, back)
+		if s.buffer.check(err); at == origin {
+			return nil
+		}
+		origin = at
+	}
+	return s.walkFrom(w.index, origin)
 }
 
 func (w *walk) Take(now time.Time) (dispatch.Work, bool) {
 	s := w.shard
-	for s.phase == query.Serving && s.Err() == nil && s.shared.Room.CanPass() && w.refill() {
-		entry := w.entries[0]
-		w.entries = w.entries[1:]
-		if entry.Front() || entry.Blocked() {
-			if entry.Front() == w.back {
-				break
-			}
-			continue
+	for s.phase == query.Serving && s.Err() == nil && s.shared.Room.CanPass() {
+		if head := w.head(); head == nil || head.Blocked() {
+			break
 		}
-		if work, ok := s.letOut(s.current(entry, statestore.Calls), false, now); ok {
+		if work, ok := s.letOut(w.pop(), false, now); ok {
 			return work, true
 		}
 	}
 	return dispatch.Work{}, false
-}
-
-func (w *walk) refill() bool {
-	if len(w.entries) > 0 {
-		return true
-	}
-	read := w.shard.store.Entries
-	if w.back {
-		read = w.shard.store.EntriesBefore
-	}
-	var err error
-	w.read = min(max(4*w.read, firstRead), maxWalkRead)
-	w.entries, err = read(nil, w.index, w.next, w.read)
-	w.shard.buffer.check(err)
-	if len(w.entries) == 0 {
-		return false
-	}
-	if w.next = w.entries[len(w.entries)-1].Cursor; !w.back {
-		w.next = w.next.Next()
-	}
-	return true
 }

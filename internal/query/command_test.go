@@ -64,6 +64,8 @@ func TestStoredFormsOfLevel2(t *testing.T) {
 	if _, found := sum.Of("op/8"); found {
 		t.Error("a command that is yet to come has a receipt")
 	}
+	expectStored(t, Hold{Scope{"sms", "eu"}, at}, `{"version":1,"value":{"destination":"sms","region":"eu","until":"2027-03-01T09:00:00Z"}}`)
+	expectStored(t, Reserves{"*": 0, "d/sms": 0.25, "r/eu": 0.5}, `{"version":1,"value":{"*":0,"d/sms":0.25,"r/eu":0.5}}`)
 	expectStored(t, Unsure{Until: at, Detail: "restored", Input: map[int32]int64{2: 40}, Inbox: 9, InputID: [16]byte{1}, InboxID: [16]byte{2}},
 		`{"version":1,"value":{"until":"2027-03-01T09:00:00Z","detail":"restored","input":{"2":40},"inbox":9,`+
 			`"input_id":[1,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0],"inbox_id":[2,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0]}}`)

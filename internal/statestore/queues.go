@@ -154,7 +154,14 @@ func (s *Shard) queuePrefix(b []byte, q queueKey) []byte {
 // Entries appends up to limit entries of a queue, starting at from, to entries.
 // Callers move from forward, so that no scan passes over what was removed before.
 func (s *Shard) Entries(entries []Entry, q Queue, from Cursor, limit int) ([]Entry, error) {
-	err := s.store.scan(s.prefixOf(q), from.append(nil), collect(&entries, limit))
+	err := s.store.scan(s.prefixOf(q), from.append(nil), func(key, value []byte) error {
+		entries = append(entries, Entry{Cursor: readCursor(key), ID: string(value[1:]), Firm: value[0] == firmMark})
+		limit--
+		if limit == 0 {
+			return io.EOF
+		}
+		return nil
+	})
 	return entries, err
 }
 
@@ -164,15 +171,4 @@ func (s *Shard) prefixOf(q Queue) []byte {
 		key.lane = laneKey{s.store.names.number(destinationName, q.Destination), s.store.names.number(regionName, q.Region)}
 	}
 	return s.queuePrefix(nil, key)
-}
-
-func collect(entries *[]Entry, limit int) func(key, value []byte) error {
-	return func(key, value []byte) error {
-		*entries = append(*entries, Entry{Cursor: readCursor(key), ID: string(value[1:]), Firm: value[0] == firmMark})
-		limit--
-		if limit == 0 {
-			return io.EOF
-		}
-		return nil
-	}
 }

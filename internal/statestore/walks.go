@@ -8,10 +8,17 @@ import (
 
 // These read a queue from elsewhere than its front.
 
-// EntriesBefore is Entries toward the front, for those that come before a cursor.
-func (s *Shard) EntriesBefore(entries []Entry, q Queue, before Cursor, limit int) ([]Entry, error) {
-	err := s.store.scanBack(s.prefixOf(q), before.append(nil), collect(&entries, limit))
-	return entries, err
+// Before returns the place so many entries nearer to the front of a queue of calls, or as
+// far as there are any that are no replays.
+func (s *Shard) Before(q Queue, at Cursor, entries int) (Cursor, error) {
+	err := s.store.scanBack(s.prefixOf(q), at.append(nil), func(key, _ []byte) error {
+		if entries == 0 || readCursor(key).Front() {
+			return io.EOF
+		}
+		at, entries = readCursor(key), entries-1
+		return nil
+	})
+	return at, err
 }
 
 // maxCounted bounds the entries that Somewhere reads.
@@ -35,12 +42,13 @@ func (s *Shard) Somewhere(q Queue, from Cursor, place float64) (Cursor, error) {
 	if len(counted) < maxCounted {
 		return counted[int(place*float64(len(counted)))], nil
 	}
-	last, err := s.EntriesBefore(nil, q, FirstBlocked, 1)
-	if err != nil {
-		return from, err
+	first := counted[0]
+	if first.Front() {
+		first.Rank = behindFront
 	}
+	last, err := s.Before(q, FirstBlocked, 1)
 	between := func(a, b uint64) uint64 { return min(a, b) + uint64(place*float64(max(a, b)-min(a, b))) }
-	return Cursor{between(max(counted[0].Rank, min(behindFront, last[0].Rank)), last[0].Rank), between(counted[0].Seq, last[0].Seq)}, nil
+	return Cursor{between(first.Rank, last.Rank), between(first.Seq, last.Seq)}, err
 }
 
 // TimersFrom returns the first place in the timers for a time.

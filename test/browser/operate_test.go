@@ -20,7 +20,7 @@ import (
 )
 
 func TestThreeInTheMorning(t *testing.T) {
-	s := deploy(t, `regions: {eu: {rate: 1/h}, us: {rate: 1/h}}`)
+	s := deploy(t, `regions: {eu: {rate: 1/h}, us: {rate: 1/h}}`).SpendBursts()
 	fleet := []*stack.Process{s.Processor("a"), s.Processor("b"), s.Processor("c")}
 	s.WaitMembers(3)
 	b := browse(t, s, fleet[1])

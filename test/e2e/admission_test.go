@@ -35,7 +35,7 @@ func TestTroubleInOneRegionDoesNotHoldAnother(t *testing.T) {
 
 	t.Run("out of budget", func(t *testing.T) {
 		t.Parallel()
-		s := stack.New(t, "regions: {eu: {rate: 1/d}, us: {}}")
+		s := stack.New(t, "regions: {eu: {rate: 1/d}, us: {}}").SpendBursts()
 		s.Processor("a")
 		s.Send(eu...)
 		expectUSServed(s)
@@ -108,7 +108,7 @@ destinations:
 func TestTokensGoToTheNearestDeadline(t *testing.T) {
 	t.Parallel()
 	const regions, n = "regions: {eu: {}, us: {}}\n", 40
-	s := stack.New(t, regions+heldByRate)
+	s := stack.New(t, regions+heldByRate).SpendBursts()
 	p := s.Processor("a")
 	events := stack.Events("r", n, nil)
 	for i := range n {
@@ -199,7 +199,7 @@ destinations: {sms: {rate: 15/s, burst: 2}, mail: {}}`)
 
 func TestRemovedDestinationKeepsItsReminders(t *testing.T) {
 	t.Parallel()
-	s := stack.New(t, "partitions: 1\ndestinations: {default: {}, sms: {rate: 1/d}}")
+	s := stack.New(t, "partitions: 1\ndestinations: {default: {}, sms: {rate: 1/d}}").SpendBursts()
 	p := s.Processor("a")
 	held := stack.Events("held", 20, event{"destination": "sms"})
 	s.Send(held...)

@@ -109,7 +109,7 @@ func TestLargeLedgerIsBackedUpUnderTrafficAndRestored(t *testing.T) {
 // afterALoss has a backup, then more work, then no changelog. Its other topics survive.
 func afterALoss(t *testing.T) (*stack.Stack, operator) {
 	const settings = "retry: {initial: 1h, max: 1h, max_age: none}\ndestinations: {default: {}, held: {%s}}"
-	s := stack.New(t, fmt.Sprintf(settings, "rate: 1/d"))
+	s := stack.New(t, fmt.Sprintf(settings, "rate: 1/d")).SpendBursts()
 	s.Receiver.Script("dead", receiver.Status(400), receiver.OK())
 	s.Receiver.Script("retry", receiver.Status(503), receiver.OK())
 	p := s.Processor("a")

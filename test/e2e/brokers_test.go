@@ -106,7 +106,7 @@ func TestTakeoverEndsWhereCompactionHasRemovedTheTail(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := stack.New(t, "partitions: 2\n"+heldByRate)
+			s := stack.New(t, "partitions: 2\n"+heldByRate).SpendBursts()
 			p := s.Processor("a")
 			due := []event{{"id": idOnShard("due", 0, 2)}, {"id": idOnShard("due", 1, 2)}}
 			s.Send(due...)
@@ -126,7 +126,7 @@ func TestTakeoverEndsWhereCompactionHasRemovedTheTail(t *testing.T) {
 
 func TestCatchUpOutlastsABrokerThatWithholdsTheInput(t *testing.T) {
 	t.Parallel()
-	s := stack.New(t, "partitions: 1\n"+heldByRate)
+	s := stack.New(t, "partitions: 1\n"+heldByRate).SpendBursts()
 	p := s.Processor("a")
 	s.Send(event{"id": "paid"})
 	s.WaitState("paid", delivery.Eligible)
@@ -191,7 +191,7 @@ func recreateInput(s *stack.Stack, partitions int32) {
 
 func TestRecreatedInputIsReadOnce(t *testing.T) {
 	t.Parallel()
-	s := stack.New(t, oneShard+heldByRate)
+	s := stack.New(t, oneShard+heldByRate).SpendBursts()
 	proxy := s.Proxy()
 	release := proxy.Hold(kmsg.JoinGroup)
 	older := proxy.Start("older")

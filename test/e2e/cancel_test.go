@@ -155,12 +155,12 @@ func TestCancelByKeyAndType(t *testing.T) {
 	s.Expect("other-key", 0)
 }
 
-// heldByRate lets no call through, since a new share of a budget starts empty.
+// heldByRate lets no call through, once its burst is spent.
 const heldByRate = "destination_defaults: {rate: 1/d}\n"
 
 func TestCancelWrittenDuringDowntimeWins(t *testing.T) {
 	t.Parallel()
-	s := stack.New(t, heldByRate)
+	s := stack.New(t, heldByRate).SpendBursts()
 	p := s.Processor("a")
 	key := idOnShard("account", 2, 3)
 	ids := []string{"by-id", "by-key", "keyless", "misplaced"}

@@ -26,7 +26,7 @@ func TestTimeRunsOut(t *testing.T) {
 	s := stack.New(t, `
 destinations:
   default: {retry: {initial: 1h, max: 1h}, throttle_scope: reminder, timeout: 2m}
-  held: {rate: 1/d, retry: {max_age: 1s}}`)
+  held: {rate: 1/d, retry: {max_age: 1s}}`).SpendBursts()
 	s.Receiver.Script("no-time-to-retry", receiver.Status(503), receiver.OK())
 	s.Receiver.Script("no-time-to-wait", receiver.Throttle("3600"), receiver.OK())
 	s.Receiver.Script("time-to-retry", receiver.Status(503), receiver.OK())

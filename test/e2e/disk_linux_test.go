@@ -12,7 +12,7 @@ import (
 
 func TestFullDiskStopsTheProcessorAndLosesNothing(t *testing.T) {
 	t.Parallel()
-	s := stack.New(t, "partitions: 1\n"+heldByRate)
+	s := stack.New(t, "partitions: 1\n"+heldByRate).SpendBursts()
 	p := s.Processor("a")
 	// A limit on its files' size fails its writes as a full disk would, and needs
 	// no privileges. The events are more than it keeps in memory.

@@ -43,7 +43,7 @@ func compactAway(s *stack.Stack, id string) {
 
 func TestOldDiskDoesNotBringAPurgedReminderBack(t *testing.T) {
 	t.Parallel()
-	s := stack.New(t, "partitions: 1\n"+heldByRate)
+	s := stack.New(t, "partitions: 1\n"+heldByRate).SpendBursts()
 	s.CreateTopics()
 	var eager []kadm.AlterConfig
 	for name, value := range map[string]string{"delete.retention.ms": "1000", "segment.ms": "500", "min.cleanable.dirty.ratio": "0"} {
@@ -97,7 +97,7 @@ func TestDamagedStoreIsRebuilt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			const settings = "partitions: 1\nkafka: {session_timeout: 3s}\n"
-			s := stack.New(t, settings+"destinations: {default: {}, slow: {rate: 1/d}}")
+			s := stack.New(t, settings+"destinations: {default: {}, slow: {rate: 1/d}}").SpendBursts()
 			p := s.Processor("a")
 			done, waiting := stack.Events("done", 100, nil), stack.Events("waiting", 100, event{"destination": "slow"})
 			s.Send(slices.Concat(done, waiting)...)

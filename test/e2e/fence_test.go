@@ -24,7 +24,7 @@ const oneShard = "partitions: 1\nkafka: {session_timeout: 3s}\n"
 // ownerOfADueReminder starts a processor that has the reminder "due" and may not
 // send it yet. Programs that start or reload afterwards may.
 func ownerOfADueReminder(t *testing.T, b *broker.Broker) (*stack.Stack, *stack.Proxy, *stack.Process) {
-	s := stack.On(t, b, oneShard+heldByRate)
+	s := stack.On(t, b, oneShard+heldByRate).SpendBursts()
 	proxy := s.Proxy()
 	owner := proxy.Processor("a")
 	s.Send(event{"id": "due"})
@@ -125,7 +125,7 @@ func TestUnconfirmedCommitRepeatsNoCall(t *testing.T) {
 		for calls, of := range []string{"the lease", "the result"} {
 			t.Run(fmt.Sprintf("%s, applied=%v", of, applied), func(t *testing.T) {
 				t.Parallel()
-				s := stack.New(t, "partitions: 1\n"+heldByRate)
+				s := stack.New(t, "partitions: 1\n"+heldByRate).SpendBursts()
 				proxy := s.Proxy()
 				p := proxy.Processor("a")
 				s.Send(event{"id": "once"})

@@ -64,7 +64,7 @@ func TestRateHoldsAsAProcessorJoinsAndLeaves(t *testing.T) {
 func TestSurvivorServesTheShardsOfAKilledProcessor(t *testing.T) {
 	t.Parallel()
 	const settings = "partitions: 4\nkafka: {session_timeout: 3s}\n"
-	s := stack.New(t, settings+heldByRate)
+	s := stack.New(t, settings+heldByRate).SpendBursts()
 	a, b := s.Processor("a"), s.Processor("b")
 	s.WaitMembers(2)
 	before, after := stack.Events("before", 40, nil), stack.Events("after", 40, nil)

@@ -41,7 +41,7 @@ func TestRepeatAndCancelFindTheirReminderFromAnyPartition(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := stack.New(t, heldByRate)
+			s := stack.New(t, heldByRate).SpendBursts()
 			p := s.Processor("a")
 			repeated, paid := stack.Events("repeated", 20, nil), stack.Events("paid", 20, nil)
 			var records []*kgo.Record
@@ -126,7 +126,7 @@ func TestGroupOffsetsNeitherSkipNorRepeat(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := stack.New(t, "destinations: {default: {}, slow: {rate: 1/d}}")
+			s := stack.New(t, "destinations: {default: {}, slow: {rate: 1/d}}").SpendBursts()
 			p := s.Processor("a")
 			before, during := stack.Events("before", 20, nil), stack.Events("during", 20, nil)
 			s.Send(before...)

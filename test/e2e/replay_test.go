@@ -22,7 +22,7 @@ import (
 func TestThreeInTheMorning(t *testing.T) {
 	t.Parallel()
 	const settings = "kafka: {session_timeout: 20s}\nregions: {eu: {rate: %s}, us: {rate: 1/d}}"
-	s := stack.New(t, fmt.Sprintf(settings, "1/d"))
+	s := stack.New(t, fmt.Sprintf(settings, "1/d")).SpendBursts()
 	fleet := []*stack.Process{s.Processor("a"), s.Processor("b"), s.Processor("c")}
 	s.WaitMembers(3)
 	o := operatorOf(s, fleet[0])

@@ -16,7 +16,7 @@ import (
 // loadedLedger returns a processor with n reminders: half scheduled, and half held
 // by a rate limit, over two regions and three types.
 func loadedLedger(t testing.TB, n int) *stack.Process {
-	s := stack.New(t, "partitions: 12\nregions: {eu: {}, us: {}}\ndestination_defaults: {rate: 1/d}")
+	s := stack.New(t, "partitions: 12\nregions: {eu: {}, us: {}}\ndestination_defaults: {rate: 1/d}").SpendBursts()
 	p := s.Processor("a")
 	for from := 0; from < n; from += 50_000 {
 		events := make([]event, 50_000)

@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/internal/config"
+	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/topics"
 	"github.com/duebell/duebell/test/broker"
@@ -96,6 +98,25 @@ func (s *Stack) CreateTopics() topics.Layout {
 	layout, err := topics.Ensure(s.Context(), s.Client, cfg.TopicPlan())
 	s.Must(err)
 	return layout
+}
+
+// SpendBursts creates the topics as if an earlier processor had used up every rate budget.
+func (s *Stack) SpendBursts() *Stack {
+	s.T.Helper()
+	shards := s.CreateTopics().Shards
+	cfg, err := config.LoadWithoutSecrets(s.WriteConfig("topics"))
+	s.Must(err)
+	empty := query.Reserves{"*": 0}
+	for _, name := range cfg.Destinations.Names() {
+		empty["d/"+name] = 0
+	}
+	for name := range cfg.Regions {
+		empty["r/"+name] = 0
+	}
+	for shard := range shards {
+		s.Produce(To(shard, &kgo.Record{Topic: s.Names.Changelog(), Key: statestore.Key(statestore.KindReserves, ""), Value: query.Encode(empty)}))
+	}
+	return s
 }
 
 // ProduceBatch writes records to the input as one batch, whatever they decompress to.

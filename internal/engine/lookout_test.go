@@ -1,0 +1,114 @@
+package engine
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/ledger"
+	"github.com/duebell/duebell/internal/query"
+)
+
+// takeOver has the shard served anew after a downtime in which events were written. read takes them in.
+func (r *rig) takeOver(downtime time.Duration, events ...string) (read func()) {
+	r.now = r.now.Add(downtime)
+	var lookout Lookout
+	for i, event := range events {
+		lookout.Read(r.cfg, 1, []*kgo.Record{{Topic: r.cfg.Topics.Input, Offset: r.offset + int64(i), Value: []byte(event)}}, r.now)
+	}
+	r.open().LookedAhead(ledger.Unread{Input: map[int32][]ledger.Warning{0: lookout.For(0, 1, r.offset)}})
+	r.rest()
+	return func() {
+		for _, event := range events {
+			r.stage([]byte(event))
+		}
+		r.rest()
+	}
+}
+
+func TestOnlyWhatAnUnreadRecordNamesIsHeld(t *testing.T) {
+	r := newRig(t, "destinations: {sms: {}}")
+	for _, id := range []string{"wanted", "cancelled", "imported", "spelt oddly"} {
+		r.send(1, `{"id":"`+id+`%d","not_before":"2027-03-01T09:30:00Z"}`)
+	}
+	r.send(3, `{"id":"keyed%d","key":"k","not_before":"2027-03-01T09:30:00Z"}`)
+	r.send(1, `{"id":"moved%d","not_before":"2027-03-01T09:30:00Z","business_deadline":"2027-03-01T09:40:00Z"}`)
+	read := r.takeOver(time.Hour, `{"id":"new"}`, `{"action":"cancel","id":"cancelled0"}`, `{"action":"cancel","key":"k"}`,
+		`{"action":"import_delivered","id":"imported0"}`, `{"payload":{},"id":"spelt oddly0","\u0041c-TION":"Cancel"}`,
+		`{"action":"reschedule","id":"moved0","business_deadline":"2027-03-01T11:00:00Z"}`, `{"action":"cancel","id":"wanted0","typo":1}`)
+	if held, _ := r.Shard(0).Held(); fmt.Sprint(r.calls) != "map[wanted0:1]" || held != 7 || r.count(delivery.Expired) > 0 {
+		t.Fatalf("%v were called, %d are held and %d expired", r.calls, held, r.count(delivery.Expired))
+	}
+	read()
+	if held, _ := r.Shard(0).Held(); fmt.Sprint(r.calls) != "map[moved0:1 new:1 wanted0:1]" || held != 0 || r.count(delivery.Suppressed) != 5 {
+		t.Errorf("%v were called, %d are held and %d suppressed", r.calls, held, r.count(delivery.Suppressed))
+	}
+}
+
+func TestAMappedCancelIsFoundAhead(t *testing.T) {
+	r := newRig(t, "destinations: {sms: {}}\nmapping: {id: value.n, not_before: value.at, action: 'value.paid ? \"cancel\" : \"schedule\"'}")
+	r.send(2, `{"n":"r%d","paid":false,"at":"2027-03-01T09:30:00Z"}`)
+	if r.takeOver(time.Hour, `{"n":"r0","paid":true}`); len(r.calls) != 1 || r.calls["r0"] > 0 {
+		t.Errorf("%v were called", r.calls)
+	}
+}
+
+func TestAnIDIsRememberedUntilWhatWasUnreadHasBeenRead(t *testing.T) {
+	r := newRig(t, "retention: 1m\ndestinations: {sms: {}}")
+	r.send(1, `{"id":"r%d"}`)
+	read := r.takeOver(time.Hour, `{"id":"r0"}`)
+	r.pass(5 * time.Minute)
+	if read(); r.calls["r0"] != 1 {
+		t.Errorf("its repeat made %d calls in all", r.calls["r0"])
+	}
+	if r.pass(5 * time.Minute); r.count(delivery.Delivered) != 0 {
+		t.Error("it is never forgotten")
+	}
+}
+
+func TestAShardWaitsWholeIfTooMuchWouldBeHeld(t *testing.T) {
+	r := newRig(t, "destinations: {sms: {}}")
+	r.send(25_000, `{"id":"r%d","key":"k","not_before":"2027-03-01T09:30:00Z"}`)
+	r.send(1, `{"id":"wanted%d","not_before":"2027-03-01T09:50:00Z"}`)
+	read := r.takeOver(40*time.Minute, `{"action":"cancel","key":"k"}`)
+	if phase := r.Shard(0).Phase(); phase != query.CatchingUp {
+		t.Errorf("it is %s", phase)
+	}
+	read()
+	if r.pass(time.Hour); len(r.calls) != 1 || r.count(delivery.Suppressed) != 25_000 {
+		t.Errorf("%d were called and %d suppressed", len(r.calls), r.count(delivery.Suppressed))
+	}
+}
+
+func TestALookoutThatOverflowsWarnsOfEverythingUpToTheLastCancel(t *testing.T) {
+	r := newRig(t, "destinations: {sms: {}}")
+	const shards, n = 500, 1200
+	var lookout Lookout
+	for offset := range int64(n) {
+		lookout.Read(r.cfg, shards, []*kgo.Record{{Topic: r.cfg.Topics.Input, Offset: offset, Value: fmt.Appendf(nil, `{"action":"cancel","key":"k%d"}`, offset)}}, r.now)
+	}
+	if got := lookout.For(7, shards, 0); len(got) != 2 || got[0] != (ledger.Warning{Subject: ledger.Everything, Offset: n - 1}) {
+		t.Errorf("got %v", got)
+	}
+	if got := lookout.For(7, shards, n); got != nil {
+		t.Errorf("once all is read, got %v", got)
+	}
+}
+
+func TestAnUnreadPauseOrCancelCommandIsFoundAhead(t *testing.T) {
+	r := newRig(t, "destinations: {sms: {}}")
+	for kind, want := range map[string]ledger.Subject{query.KindPause: ledger.Everything, query.KindCancel: ledger.OfID("a"), query.KindReplay: ledger.Retention} {
+		var lookout Lookout
+		lookout.Read(r.cfg, 1, []*kgo.Record{{
+			Topic: r.cfg.Topics.Inbox(), Value: query.Encode(query.Command{Order: query.Order{Kind: kind}, IDs: []string{"a"}}),
+			Headers: []kgo.RecordHeader{{Key: contract.HeaderInboxKind, Value: []byte(contract.InboxCommand)}},
+		}}, r.now)
+		if got := lookout.For(0, 1, 0); got[0].Subject != want {
+			t.Errorf("%s gave %v", kind, got)
+		}
+	}
+}
