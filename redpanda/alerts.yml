@@ -55,7 +55,7 @@ groups:
           summary: "Reminders for {{ $labels.destination }} will miss their deadline at this pace."
           runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebelldeadlinesatrisk
 
-      # Each processor has its own breaker, and one is enough.
+      # One processor's open breaker is enough.
       - alert: DuebellDestinationDegraded
         expr: max by (job, destination) (duebell_destination_degraded) == 1
         for: 5m
@@ -100,6 +100,15 @@ groups:
         annotations:
           summary: "The processor at {{ $labels.instance }} keeps failing at something."
           runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellprocessorproblem
+
+      # One such commit is a broker's hiccup. They recur for as long as anything is due.
+      - alert: DuebellCommitsTooSlow
+        expr: max by (job, instance) (increase(duebell_commits_too_slow_total[2m])) > 2
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Commits of {{ $labels.instance }} leave no time for a call to start."
+          runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellcommitstooslow
 
       # increase() misses a series whose first scrape is above zero; the second half has those.
       - alert: DuebellTicketsOverdue

@@ -195,6 +195,20 @@ tests:
               summary: The processor at a keeps failing at something.
               runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellprocessorproblem
 
+  - name: one slow commit, and then every one
+    interval: 1m
+    input_series:
+      - {series: 'duebell_commits_too_slow_total{job="d", instance="a"}', values: 0x4 1x9 10+20x10}
+    alert_rule_test:
+      - {alertname: DuebellCommitsTooSlow, eval_time: 8m, exp_alerts: []}
+      - alertname: DuebellCommitsTooSlow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: d, instance: a, severity: critical}
+            exp_annotations:
+              summary: Commits of a leave no time for a call to start.
+              runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellcommitstooslow
+
   - name: a counter rises once, and is reset by a restart
     interval: 1m
     input_series:

@@ -129,7 +129,7 @@ func TestAFloodOfTimersLetsAnotherDestinationsGoAhead(t *testing.T) {
 	const flood = 30_000
 	r.send(flood, `{"id":"digest%d","destination":"digest","not_before":"2027-03-01T10:00:00Z"}`)
 	r.send(20, `{"id":"same%d","destination":"sms","not_before":"2027-03-01T10:00:00Z"}`)
-	r.send(20, `{"id":"later%d","destination":"sms","not_before":"2027-03-01T10:00:00.050Z"}`)
+	r.send(20, `{"id":"later%d","destination":"sms","not_before":"2027-03-01T10:00:00.010Z"}`)
 	r.order(query.Order{Kind: query.KindPause, Scope: query.Scope{Destination: "digest"}})
 	r.commitTime = 10 * time.Millisecond
 	unfired := int64(flood)

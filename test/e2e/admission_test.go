@@ -96,6 +96,9 @@ destinations:
 	s.ExpectAll(byStatus, 1, delivered)
 	s.ExpectAll(byBody, 1, "review unconfirmed_response")
 
+	// After those timeouts, a destination that is new would get very few slots.
+	p.Stop()
+	p = s.Processor("a")
 	s.Send(stack.Events("endless", 100, event{"destination": "endless"})...)
 	s.WaitConsumed()
 	s.Until("most slots were dripping", func() bool { return s.Receiver.Total() > 16+8 })

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -66,7 +65,7 @@ func TestCommitsTooSlowForAnyCallAreReportedAndStartWindowMendsThem(t *testing.T
 	}
 	proxy.Intercept(kmsg.EndTxn, slow)
 	s.Send(event{"id": "rent"})
-	p.Complains(regexp.MustCompile(`set start_window to \ds`))
+	p.NotReady("set start_window to")
 	if n := p.Metric("duebell_commits_too_slow_total"); n < 2 || s.Receiver.Total() > 0 {
 		t.Errorf("%v commits were counted as too slow, and %d calls made", n, s.Receiver.Total())
 	}
