@@ -17,12 +17,15 @@ const (
 // Breaker holds a destination that keeps failing, and lets one call through at
 // intervals to see whether it is back.
 //
-// The fault may lie with the reminders instead. So when it opens, a few scouts go at
-// once, which the scheduler takes from other places in the queue, as it does the probes.
+// The fault may lie with the reminders instead. So when it opens, a few scouts go first,
+// at intervals that double up to the probe's. The scheduler takes them, and the probes, from
+// other places in the queue.
 type Breaker struct {
 	failures, scouts int
 	open             bool
-	nextProbe        time.Time
+	// lastCall is what the next scout or probe is timed from. hastened lets that go at once.
+	lastCall time.Time
+	hastened bool
 	// OpenedAt and AnsweredAt are the latest times at which that happened, or zero.
 	OpenedAt, AnsweredAt time.Time
 }
@@ -52,7 +55,7 @@ func (b *Breaker) Refused(l Limits, now time.Time) {
 // Trip opens the breaker, whatever its count.
 func (b *Breaker) Trip(l Limits, now time.Time) {
 	if !b.open {
-		b.open, b.OpenedAt, b.nextProbe = true, now, now.Add(l.BreakerProbe)
+		b.open, b.OpenedAt, b.lastCall = true, now, now
 		b.scouts = min(cmp.Or(l.BreakerFailures, refusalsToOpen)/2, MaxScouts)
 	}
 }
@@ -69,11 +72,11 @@ func (b *Breaker) Warn(l Limits, opened time.Time) bool {
 
 // Hasten says that another processor had an answer at a time. Unless a call has gone from here
 // since, the next probe need not wait. It reports whether that is news.
-func (b *Breaker) Hasten(l Limits, answered time.Time) bool {
-	if !b.open || !b.nextProbe.Add(-l.BreakerProbe).Before(answered) || !b.nextProbe.After(answered) {
+func (b *Breaker) Hasten(answered time.Time) bool {
+	if !b.open || b.hastened || !b.lastCall.Before(answered) {
 		return false
 	}
-	b.nextProbe = answered
+	b.hastened = true
 	return true
 }
 
@@ -81,16 +84,16 @@ func (b *Breaker) Hasten(l Limits, answered time.Time) bool {
 func (b *Breaker) NothingToScout() { b.scouts = 0 }
 
 // HeldUntil returns when the next call may go; the zero time if it need not wait.
-func (b *Breaker) HeldUntil() time.Time {
-	if b.scouts > 0 {
+func (b *Breaker) HeldUntil(l Limits) time.Time {
+	if !b.open || b.hastened {
 		return time.Time{}
 	}
-	return b.nextProbe
+	return b.lastCall.Add(l.BreakerProbe >> b.scouts)
 }
 
 // Admit notes that a call goes now. While the breaker is open, that is a scout or a probe.
-func (b *Breaker) Admit(l Limits, now time.Time) {
+func (b *Breaker) Admit(now time.Time) {
 	if b.open {
-		b.scouts, b.nextProbe = max(b.scouts-1, 0), now.Add(l.BreakerProbe)
+		b.scouts, b.lastCall, b.hastened = max(b.scouts-1, 0), now, false
 	}
 }

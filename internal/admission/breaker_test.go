@@ -11,8 +11,8 @@ func TestBreakerOpensOnConsecutiveFailuresAndProbes(t *testing.T) {
 	expect := func(when string, until time.Time) {
 		t.Helper()
 		b.NothingToScout()
-		if b.Open() == until.IsZero() || !b.HeldUntil().Equal(until) {
-			t.Fatalf("%s: open is %v until %v, want until %v", when, b.Open(), b.HeldUntil(), until)
+		if b.Open() == until.IsZero() || !b.HeldUntil(limits).Equal(until) {
+			t.Fatalf("%s: open is %v until %v, want until %v", when, b.Open(), b.HeldUntil(limits), until)
 		}
 	}
 	b.Failed(limits, start)
@@ -20,14 +20,14 @@ func TestBreakerOpensOnConsecutiveFailuresAndProbes(t *testing.T) {
 	b.Answered(start)
 	b.Failed(limits, start)
 	b.Failed(limits, start)
-	b.Admit(limits, start)
+	b.Admit(start)
 	expect("with an answer between the failures", time.Time{})
 
 	b.Failed(limits, start)
 	expect("after three in a row", start.Add(5*time.Second))
 	b.Failed(limits, start.Add(4*time.Second))
 	expect("after a call that was already out failed", start.Add(5*time.Second))
-	b.Admit(limits, start.Add(6*time.Second))
+	b.Admit(start.Add(6 * time.Second))
 	expect("after a probe", start.Add(11*time.Second))
 	b.Answered(start)
 	b.Failed(limits, start)
@@ -45,22 +45,23 @@ func TestBreakerThatIsOffOpensOnlyWhenTripped(t *testing.T) {
 	}
 	b.Trip(limits, start)
 	b.NothingToScout()
-	if !b.Open() || !b.HeldUntil().Equal(start.Add(time.Second)) {
-		t.Errorf("after Trip, open is %v until %v", b.Open(), b.HeldUntil())
+	if !b.Open() || !b.HeldUntil(limits).Equal(start.Add(time.Second)) {
+		t.Errorf("after Trip, open is %v until %v", b.Open(), b.HeldUntil(limits))
 	}
 }
 
-func TestScoutsGoAtOnceAndThenTheProbeWaits(t *testing.T) {
-	limits := Limits{BreakerFailures: 20, BreakerProbe: 5 * time.Second}
+func TestScoutsGoAtIntervalsThatDoubleUpToTheProbes(t *testing.T) {
+	limits := Limits{BreakerFailures: 20, BreakerProbe: 256 * time.Second}
 	var b Breaker
-	b.Trip(limits, start)
-	scouts := 0
-	for ; b.HeldUntil().IsZero() && scouts < 100; scouts++ {
-		b.Admit(limits, start.Add(time.Second))
-		b.Failed(limits, start.Add(time.Second))
-	}
-	if scouts != MaxScouts || !b.HeldUntil().Equal(start.Add(6*time.Second)) {
-		t.Errorf("%d scouts went, and the probe waits until %v", scouts, b.HeldUntil())
+	now := start
+	b.Trip(limits, now)
+	for _, want := range []time.Duration{1, 2, 4, 8, 16, 32, 64, 128, 256, 256} {
+		if wait := b.HeldUntil(limits).Sub(now); wait != want*time.Second {
+			t.Fatalf("a call waits %v, want %d s", wait, want)
+		}
+		now = b.HeldUntil(limits)
+		b.Admit(now)
+		b.Failed(limits, now)
 	}
 }
 
@@ -89,10 +90,10 @@ func TestAnotherProcessorsBreakerOnlyShortensTheFindingOut(t *testing.T) {
 	b.Failed(limits, start)
 	b.NothingToScout()
 	back := start.Add(time.Second)
-	if !b.Open() || !b.Hasten(limits, back) || !b.HeldUntil().Equal(back) {
-		t.Fatalf("open is %v until %v", b.Open(), b.HeldUntil())
+	if !b.Open() || !b.Hasten(back) || !b.HeldUntil(limits).IsZero() {
+		t.Fatalf("open is %v until %v", b.Open(), b.HeldUntil(limits))
 	}
-	if b.Admit(limits, back.Add(time.Millisecond)); b.Hasten(limits, back) {
+	if b.Admit(back.Add(time.Millisecond)); b.Hasten(back) {
 		t.Error("the same news brought a second probe forward")
 	}
 }

@@ -131,7 +131,7 @@ func (s *Scheduler) start(c candidate, now time.Time) *Job {
 	l.chance = chance{}
 	job.describe()
 	if !c.lookup {
-		r.breaker.Admit(r.limits, now)
+		r.breaker.Admit(now)
 		job.Kind = Call
 		if r.endpoint.HasPrecheck() {
 			job.Kind = Precheck

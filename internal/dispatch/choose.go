@@ -203,7 +203,7 @@ func (s *Scheduler) holdOn(l *lane, call bool, again *revisit, now time.Time) (d
 		again.by(heldUntil)
 		return delivery.RateLimited, nil
 	}
-	if until := r.breaker.HeldUntil(); call && now.Before(until) {
+	if until := r.breaker.HeldUntil(r.limits); call && now.Before(until) {
 		again.by(until)
 		return delivery.DestinationUnavailable, nil
 	}

@@ -129,7 +129,7 @@ func (s *Scheduler) hearOfBreaker(news BreakerNews, now time.Time) {
 	}
 	r, at := s.receiver(news.Destination), now.Add(-news.Ago)
 	switch {
-	case !news.Open && r.breaker.Hasten(r.limits, at):
+	case !news.Open && r.breaker.Hasten(at):
 		s.rouse(r)
 	case news.Open && r.breaker.Warn(r.limits, at.Add(-admission.LoanTerm)):
 		for _, l := range r.lanes {

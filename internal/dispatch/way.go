@@ -12,8 +12,8 @@ const (
 // way is a walk through one source, from where a scout has succeeded.
 //
 // It also searches back for where the good reminders begin, so that they keep their order. One
-// call at a time is taken a stride nearer to the front. If that succeeds the way moves there and
-// the stride doubles, and if not the stride is cut to a quarter.
+// call at a time is taken a stride nearer to the front. If that succeeds the way moves there. The
+// stride doubles until one fails, and then halves.
 type way struct {
 	Walk
 	source   Source
@@ -21,8 +21,10 @@ type way struct {
 	// scout lasts until its first call has succeeded.
 	scout bool
 
-	stride    int
-	searching bool
+	stride             int
+	searching, halving bool
+	// missed says that the reminder next to the way has failed. It takes two to end the search.
+	missed bool
 	// of is the way that this one is a step in the search of, or nil.
 	of *way
 }
@@ -50,14 +52,29 @@ func (w *way) rewind() { w.Walk = w.From(0) }
 
 func (w *way) succeeded() {
 	w.failures, w.scout = 0, false
-	if of := w.of; of != nil {
-		of.Walk, of.failures, of.stride = w.Walk, 0, min(2*of.stride, maxStride)
+	of := w.of
+	if of == nil {
+		return
+	}
+	of.Walk, of.failures, of.missed = w.Walk, 0, false
+	if of.halving && of.stride > 1 {
+		of.stride /= 2
+	} else {
+		// At a stride of one, the failure that began the halving was no part of the run.
+		of.stride, of.halving = min(2*of.stride, maxStride), false
 	}
 }
 
 func (w *way) failed() {
-	if w.failures++; w.of != nil {
-		w.of.stride /= 4
+	w.failures++
+	switch of := w.of; {
+	case of == nil:
+	case of.stride > 1:
+		of.stride, of.halving = of.stride/2, true
+	case of.missed:
+		of.stride = 0
+	default:
+		of.missed = true
 	}
 }
 

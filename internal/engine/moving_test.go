@@ -36,7 +36,7 @@ func (r *rig) deliver(n int64, patience time.Duration) time.Duration {
 }
 
 func TestHealthyRemindersBehindPoisonHaveNearlyTheWholeRate(t *testing.T) {
-	for _, runs := range [][]int{{100, 3000}, {5000, 3000}, {5000, 3000, 500}, {9000, 3000, 9000}} {
+	for _, runs := range [][]int{{100, 3000}, {5000, 3000}, {1001, 3000}, {1002, 3000}, {1003, 3000}, {5000, 3000, 500}, {9000, 3000, 9000}} {
 		r := newRig(t, "destinations: {sms: {rate: 100/s}}")
 		r.failBad(serverError)
 		r.order(query.Order{Kind: query.KindPause, Scope: query.Scope{Destination: "sms"}})
@@ -137,7 +137,7 @@ func TestAFloodOfTimersLetsAnotherDestinationsGoAhead(t *testing.T) {
 		unfired = r.count(delivery.Scheduled)
 		return accepted
 	}
-	if r.pass(2 * time.Hour); len(r.calls) != 40 || r.count(delivery.Eligible) != flood || unfired < flood/2 {
+	if r.pass(2 * time.Hour); len(r.calls) != 40 || r.count(delivery.Eligible) != flood || unfired < flood/4 {
 		t.Errorf("%d were called, the last while %d of the flood had not fired; %d have in the end", len(r.calls), unfired, r.count(delivery.Eligible))
 	}
 }

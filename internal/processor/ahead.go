@@ -104,12 +104,17 @@ func (t *takeover) lookAhead(ctx context.Context, input stream.Log, from ledger.
 	for i := range numbers {
 		// Each shard begins with its own, so that they work on different ones.
 		number := numbers[(int(t.Shard)+i)%len(numbers)]
-		l, start := newLookout(), func() (int64, error) { return from.Input.Offset, nil }
-		if number != t.Shard {
-			l, start = t.loop.lookouts.of(input, number), func() (int64, error) {
-				offsets, err := t.groupOffsets(ctx)
-				return max(offsets[number], input.Partitions[number].Start, t.layout.Start[number]), err
-			}
+		first := max(input.Partitions[number].Start, t.layout.Start[number])
+		if number == t.Shard {
+			first = from.Input.Offset
+		}
+		l, start := t.loop.lookouts.of(input, number), func() (int64, error) {
+			offsets, err := t.groupOffsets(ctx)
+			return max(offsets[number], first), err
+		}
+		if number == t.Shard && t.groupOffset > first {
+			// That offset is of a topic or a ledger that is gone.
+			l, start = newLookout(), func() (int64, error) { return first, nil }
 		}
 		unread.Input[number], err = t.scan(ctx, l, input, number, start)
 		if err != nil && number != t.Shard && errors.Is(err, errNoProgress) {

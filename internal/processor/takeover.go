@@ -26,6 +26,8 @@ type takeover struct {
 	waitingFor atomic.Pointer[string]
 	// toRestore is changelog offsets left, and inputEnd the last end seen.
 	toRestore, inputEnd atomic.Int64
+	// groupOffset is the shard's own, from before the restore.
+	groupOffset int64
 	// restored belongs to the loop. It is nil until the shard is open.
 	restored *ledger.Restored
 }
@@ -63,6 +65,7 @@ func (t *takeover) load(ctx context.Context) (*ledger.Restored, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.groupOffset = offsets[t.Shard]
 	store, err := t.restore(ctx)
 	if err != nil {
 		return nil, err
