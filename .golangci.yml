@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [redpanda, scale, upgrade]
+  build-tags: [mutants, redpanda, scale, upgrade]
 
 formatters:
   enable: [gofmt, goimports]

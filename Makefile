@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build install dist demo test test-short test-race test-scale test-kafka test-kafka-short test-redpanda test-upgrade sim drill bench kafka lint lint-other govulncheck clean
+.PHONY: help build install dist demo test test-short test-race test-scale test-kafka test-kafka-short test-redpanda test-upgrade sim sim-live drill bench kafka lint lint-other govulncheck clean
 
 BIN ?= bin
 PREFIX ?= $(HOME)/.local
@@ -75,6 +75,9 @@ test-upgrade: ## Roll each release to this build on Apache Kafka (DUEBELL_TEST_B
 
 sim: ## Simulate 5,000 seeds of crashes and rebalances (ARGS='-seed 5001')
 	go test ./test/sim -count=1 -timeout 4h -run Promises -v -seeds 5000 $(ARGS)
+
+sim-live: ## Simulate 2,000 seeds of faults that never end (ARGS='-seed 2001')
+	go test ./test/sim -count=1 -timeout 4h -tags mutants -run 'KeepMoving|Stalls' -v -lasting-seeds 2000 $(ARGS)
 
 drill: ## Break real processes on real Kafka and judge the result (ARGS='--help')
 	go build -o .cache/bin/ ./test/drill

@@ -4,8 +4,8 @@ package query
 const (
 	// Restoring reads the changelog.
 	Restoring = "restoring"
-	// CatchingUp takes input but makes no call, so that a cancel written while
-	// nobody served the shard wins.
+	// CatchingUp takes input but makes no call, until it is known which reminders
+	// the cancels that are still unread may be about.
 	CatchingUp = "catching_up"
 	Serving    = "serving"
 	// Draining only records the calls that are under way.

@@ -64,18 +64,21 @@ func TestEachSabotageIsCaughtByItsCheck(t *testing.T) {
 		t.Skip("it plays many seeds")
 	}
 	for missing, check := range map[sabotage]string{
-		noFence:        trueLedger,
-		noLeaseCommit:  leaseFirst,
-		noCatchUp:      cancelWins,
-		noGate:         neverTwice,
-		noRate:         withinRate,
-		noReschedule:   onTime,
-		noDrain:        cleanRestart,
-		noRelease:      oneRole,
-		noCommitOrder:  ledger.ThreeParts,
-		noReport:       dispatch.SlotsAddUp,
-		noReceipts:     appliedOnce,
-		noStoredPauses: pauseHolds,
+		noFence:             trueLedger,
+		noLeaseCommit:       leaseFirst,
+		noCatchUp:           cancelWins,
+		noInboxWait:         cancelWins,
+		noLoanWait:          withinRate,
+		noProofOfMembership: withinRate,
+		noGate:              neverTwice,
+		noRate:              withinRate,
+		noReschedule:        onTime,
+		noDrain:             cleanRestart,
+		noRelease:           oneRole,
+		noCommitOrder:       ledger.ThreeParts,
+		noReport:            dispatch.SlotsAddUp,
+		noReceipts:          appliedOnce,
+		noStoredPauses:      pauseHolds,
 	} {
 		t.Run(string(missing), func(t *testing.T) {
 			t.Parallel()

@@ -87,11 +87,8 @@ func (n *node) scan(t *takeover, at place, from int64) []ledger.Warning {
 	for i := range n.log.partitions[at][from:] {
 		lookout.Read(n.cfg, shards, []*kgo.Record{&n.log.partitions[at][from+int64(i)].record}, n.now)
 	}
-	switch end := n.log.end(at); {
-	case n.sabotage == noCatchUp:
+	if n.sabotage == noCatchUp {
 		return nil
-	case n.sabotage == noLookAhead && end > from:
-		return []ledger.Warning{{Subject: ledger.Everything, Offset: end - 1}}
 	}
 	return lookout.For(t.Shard, shards, from)
 }

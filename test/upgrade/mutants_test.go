@@ -3,33 +3,29 @@
 package upgrade
 
 import (
-	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/duebell/duebell/test/broker"
+	"github.com/duebell/duebell/test/mutant"
 	"github.com/duebell/duebell/test/stack"
 )
 
-// edit replaces text that a source file has exactly once.
-type edit struct{ file, old, new string }
-
 // mutants are this build with one mistake each. Each reads what it writes, so only
 // a released processor can tell.
-var mutants = map[string][]edit{
+var mutants = map[string][]mutant.Edit{
 	"new inbox kind": {
-		{"internal/contract/ticket.go", `= "event"`, `= "early"`},
-		{"internal/intake/intake.go", "case contract.InboxEvent:", `case contract.InboxEvent, "event":`},
+		{File: "internal/contract/ticket.go", Old: `= "event"`, New: `= "early"`},
+		{File: "internal/intake/intake.go", Old: "case contract.InboxEvent:", New: `case contract.InboxEvent, "event":`},
 	},
 	"new changelog key": {
-		{"internal/statestore/changelog.go", "KindKeyCancel = 'c'", "KindKeyCancel = '!'"},
-		{"internal/statestore/changelog.go", "case KindBody, ", "case 'c', KindBody, "},
+		{File: "internal/statestore/changelog.go", Old: "KindKeyCancel = 'c'", New: "KindKeyCancel = '!'"},
+		{File: "internal/statestore/changelog.go", Old: "case KindBody, ", New: "case 'c', KindBody, "},
 	},
 	earlyLevel: {
-		{"internal/processor/level.go", "min(lowest, m.Level)", "max(lowest, m.Level)"},
+		{File: "internal/processor/level.go", Old: "min(lowest, m.Level)", New: "max(lowest, m.Level)"},
 	},
 }
 
@@ -77,28 +73,9 @@ func (f *fleet) wroteTooEarly() bool {
 }
 
 // buildMutant builds a processor with the edits laid over the tree.
-func buildMutant(t *testing.T, edits []edit) build {
-	sources := map[string]string{}
-	for _, e := range edits {
-		if sources[e.file] == "" {
-			sources[e.file] = readFile(t, filepath.Join(root, e.file))
-		}
-		if strings.Count(sources[e.file], e.old) != 1 {
-			t.Fatalf("%s no longer has %q exactly once; bring the mutant up to date", e.file, e.old)
-		}
-		sources[e.file] = strings.Replace(sources[e.file], e.old, e.new, 1)
-	}
-	replace := map[string]string{}
-	for file, text := range sources {
-		replace[file] = filepath.Join(folderOf(t, map[string]string{"edited.go": text}), "edited.go")
-	}
-	overlay, err := json.Marshal(map[string]any{"Replace": replace})
-	if err != nil {
-		t.Fatal(err)
-	}
-	dir := folderOf(t, map[string]string{"overlay.json": string(overlay)})
-	err = command(root, "go", "build", "-overlay", filepath.Join(dir, "overlay.json"), "-ldflags=-s -w", "-o", dir, "./cmd/processor")
-	if err != nil {
+func buildMutant(t *testing.T, edits []mutant.Edit) build {
+	dir := t.TempDir()
+	if err := command(root, "go", "build", "-overlay", mutant.Overlay(t, root, edits), "-ldflags=-s -w", "-o", dir, "./cmd/processor"); err != nil {
 		t.Fatal(err)
 	}
 	return build{"mutant", dir}
