@@ -152,5 +152,11 @@ func (d *detour) failed(w *way) {
 	}
 }
 
+// expectsFailure reports whether a call was made beside a way that is sound and still searching.
+// Such calls would open the breaker before the search had found the last good reminders.
+func (d *detour) expectsFailure(w *way) bool {
+	return (w == nil || w.scout) && slices.ContainsFunc(d.ways, func(w *way) bool { return w.stride > 0 && w.failures == 0 })
+}
+
 // retryFront gives the front the next turn, since the destination itself may have been the cause.
 func (d *detour) retryFront() { d.untilFront, d.turns = 0, 0 }

@@ -70,7 +70,7 @@ func (s *Scheduler) ObserveResult(job *Job, result delivery.Result, now time.Tim
 		return nil
 	}
 	l.failed(job.way)
-	if job.Order > r.lastSucceeded {
+	if job.Order > r.lastSucceeded && !l.expectsFailure(job.way) {
 		s.moveBreaker(r, result.Detail, now, func() { failed(r.limits, now) })
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
@@ -48,6 +49,27 @@ func TestHealthyRemindersBehindPoisonHaveNearlyTheWholeRate(t *testing.T) {
 		r.deliver(3000, 3*time.Minute)
 		if took := r.lastAccepted.Sub(began); r.Totals().Delivered != 3000 || took > 30*time.Second*10/9 {
 			t.Errorf("in runs of %v, %d good ones took %s", runs, r.Totals().Delivered, took)
+		}
+	}
+}
+
+func TestTheBreakerStaysClosedWhileASearchFindsHealthyReminders(t *testing.T) {
+	for good := int64(2); good <= 12; good++ {
+		r := newRig(t, "destinations: {sms: {rate: 100/s}}")
+		r.order(query.Order{Kind: query.KindPause, Scope: query.Scope{Destination: "sms"}})
+		r.send(2000, `{"id":"bad-%d"}`)
+		r.send(int(good), `{"id":"good-%d"}`)
+		r.failBad(serverError)
+		reply, whileOpen := r.reply, 0
+		r.commitTime, r.reply = 200*time.Millisecond, func(id string) delivery.Result {
+			if found := r.Totals().Delivered; found > 0 && found < good && r.scheduler.Lanes(r.now)[admission.Lane{Destination: "sms"}].Degraded {
+				whileOpen++
+			}
+			return reply(id)
+		}
+		r.order(query.Order{Kind: query.KindResume, Scope: query.Scope{Destination: "sms"}})
+		if r.deliver(good, 10*time.Second); r.Totals().Delivered != good || whileOpen > 0 {
+			t.Errorf("%d of %d were found, and meanwhile %d calls went with the breaker open", r.Totals().Delivered, good, whileOpen)
 		}
 	}
 }

@@ -29,6 +29,9 @@ const (
 	twoProbes = 10 * time.Second
 	// A batch for a limited destination takes what the rate, less the steady stream, needs for it.
 	behindBatch = 30 * time.Second / (rate * 3 / 10)
+	// The search for where good reminders begin takes about two steps for each doubling of the 400
+	// before them. A step waits for the one before, which on a slow log takes most of a second.
+	slowSearch = 15 * time.Second
 )
 
 func TestHealthyRemindersKeepMoving(t *testing.T) {
@@ -77,6 +80,12 @@ func (l *lasting) bound(r *reminder, due, called time.Time) time.Duration {
 	}
 	if l.on[poison] && r.destination == "limited" {
 		bound += behindBatch
+	}
+	if l.on[poison] && l.on[slowLog] && r.destination == "limited" {
+		bound += slowSearch
+	}
+	if l.on[hanging] && l.on[slowLog] && r.sentAt.After(l.hangFrom) {
+		bound += behindSlowLog // the hangers' reminders are ahead of it in the input
 	}
 	away := map[time.Time]bool{}
 	for shard, moments := range l.unowned {
