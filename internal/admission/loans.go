@@ -2,6 +2,7 @@ package admission
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -34,7 +35,8 @@ type Wants struct {
 	Borrower uint64 `json:"borrower"`
 	// Heard is the Serial of each lender's latest answer. Its earlier loans are out of use.
 	Heard map[uint64]uint64 `json:"heard,omitempty"`
-	// Budgets has the fraction wanted of each, or for one that refills slowly, the tokens.
+	// Budgets has the fraction wanted of each, or for one that refills slowly, the tokens. Its
+	// keys say which, since during a reload two processors may differ on that.
 	Budgets map[string]float64 `json:"budgets,omitempty"`
 }
 
@@ -116,6 +118,23 @@ func (a *account) short(now time.Time) bool { return now.Before(a.shortUntil) }
 
 func (b *Budget) refillsSlowly() bool { return b.rate.Burst >= slowRefill.Seconds()*b.rate.PerSecond }
 
+const inTokens = "tokens of "
+
+func (b *Budget) loanName() string {
+	if b.refillsSlowly() {
+		return inTokens + b.name
+	}
+	return b.name
+}
+
+// lentAs returns the limited budget that has a loanName, or nil.
+func (m *Meter) lentAs(name string) *Budget {
+	if b := m.byName[strings.TrimPrefix(name, inTokens)]; b != nil && b.rate.PerSecond > 0 && b.loanName() == name {
+		return b
+	}
+	return nil
+}
+
 // need is the part of a budget that its recent calls take.
 func (b *Budget) need(now time.Time) float64 {
 	return headroom * b.used.PerSecond(now) / b.rate.PerSecond
@@ -151,7 +170,7 @@ func (m *Meter) Wants(peers int, now time.Time) Wants {
 			if w.Budgets == nil {
 				w.Budgets = map[string]float64{}
 			}
-			w.Budgets[b.name] = want
+			w.Budgets[b.loanName()] = want
 		}
 	})
 	return w
@@ -167,8 +186,8 @@ func (m *Meter) Lend(w Wants, now time.Time) (_ Loans, grown []string) {
 		return answer, nil
 	}
 	for name, want := range w.Budgets {
-		b := m.byName[name]
-		if b == nil || b.rate.PerSecond == 0 || want <= 0 {
+		b := m.lentAs(name)
+		if b == nil || want <= 0 {
 			continue
 		}
 		m.refill(b, now)
@@ -196,7 +215,7 @@ func (m *Meter) Lend(w Wants, now time.Time) (_ Loans, grown []string) {
 		}
 		if b.net > before {
 			b.endShortage(now.Add(AskEvery))
-			grown = append(grown, name)
+			grown = append(grown, b.name)
 		}
 	}
 	return answer, grown
@@ -251,8 +270,8 @@ func (m *Meter) Borrow(answer Loans, asked, now time.Time) (grown []string) {
 	m.lenders[answer.Lender] = latest
 	replaced := func(l loan) bool { return l.borrowed && l.peer == answer.Lender && l.serial < answer.Serial }
 	for name, amount := range answer.Budgets {
-		b := m.byName[name]
-		if b == nil || b.rate.PerSecond == 0 || amount <= 0 {
+		b := m.lentAs(name)
+		if b == nil || amount <= 0 {
 			continue
 		}
 		m.refill(b, now)
@@ -266,7 +285,7 @@ func (m *Meter) Borrow(answer Loans, asked, now time.Time) (grown []string) {
 		}
 		if b.refillsSlowly() || b.net > before {
 			b.endShortage(now.Add(AskEvery))
-			grown = append(grown, name)
+			grown = append(grown, b.name)
 		}
 	}
 	if last != nil {

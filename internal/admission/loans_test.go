@@ -72,7 +72,7 @@ func TestFleetStaysWithinTheRateInEveryWindow(t *testing.T) {
 			case "ask":
 				wants := m.Wants(1, now)
 				if rapid.Bool().Draw(t, "greedy") {
-					wants.Budgets = map[string]float64{"a": 100}
+					wants.Budgets = map[string]float64{"a": 100, inTokens + "a": 100}
 				}
 				loans, _ := rapid.SampledFrom(fleet).Draw(t, "lender").Lend(wants, now)
 				answers = append(answers, answer{loans, i, now})

@@ -20,7 +20,7 @@ func many(n int) string {
 }
 
 func TestSlotsAreEarnedByAnsweringAndLostByHanging(t *testing.T) {
-	r := newRig(t, many(1))
+	r := newRig(t, "destinations: {healthy: {breaker: {failures: 0}}, other: {}}")
 	r.flood("healthy", 10_000)
 	var rounds []int
 	for i, result := range []delivery.Result{accepted, accepted, accepted, accepted, accepted, timedOut, timedOut, accepted, accepted} {

@@ -3,6 +3,7 @@ package sim
 import (
 	"strings"
 
+	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
 )
@@ -10,6 +11,9 @@ import (
 // oneRole: the ownership machine's role for a shard is the only record of it, so the
 // engine has exactly the shards that are open, and drains exactly those that are leaving.
 const oneRole = "one role"
+
+// partsAddUp: what the processors that can commit believe that they have of a rate is at most the whole.
+const partsAddUp = "parts add up"
 
 // checkInvariants follows every step of a node's loop, or some in a world of thousands of reminders.
 func (n *node) checkInvariants() {
@@ -37,6 +41,19 @@ func (n *node) checkInvariants() {
 		}
 	}
 	n.broken(n.engine.Check(n.now, n.jobs))
+	n.checkParts()
+}
+
+func (w *world) checkParts() {
+	var sum float64
+	for _, n := range w.nodes {
+		if n.engine != nil && n.member {
+			sum += n.engine.Lanes(w.now)[admission.Lane{Destination: "limited"}].Allowed
+		}
+	}
+	if sum > rate+1e-6 {
+		w.breach(partsAddUp, "the processors have %g calls a second between them", sum)
+	}
 }
 
 func (w *world) broken(err error) {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/delivery"
-	"github.com/duebell/duebell/internal/stream"
 )
 
 // trouble is a fault that stays on for good.
@@ -138,16 +137,6 @@ func (l *lasting) plan() time.Duration {
 }
 
 func (l *lasting) sometime() time.Duration { return warmUp + l.upTo(busyUntil-3*warmUp) }
-
-func (l *lasting) add(destination, key string) *reminder {
-	r := &reminder{id: fmt.Sprint("r", len(l.ids)), key: key, destination: destination}
-	if key == "" {
-		r.key = r.id
-	}
-	r.home = stream.Home([]byte(r.key), shards)
-	l.reminders[r.id], l.ids, l.homes[r.home] = r, append(l.ids, r.id), append(l.homes[r.home], r)
-	return r
-}
 
 func (l *lasting) send(r *reminder, event map[string]any) {
 	event["id"], event["key"], event["destination"] = r.id, r.key, r.destination

@@ -159,7 +159,9 @@ func (n *node) poll() {
 		for i := range shards {
 			if t := n.takeovers[(first+i)%shards]; t != nil && t.reading {
 				n.intake(t.Shard, n.cfg.Topics.Input, &t.input)
-				n.intake(t.Shard, n.cfg.Topics.Inbox(), &t.inbox)
+				if !t.inboxLags {
+					n.intake(t.Shard, n.cfg.Topics.Inbox(), &t.inbox)
+				}
 			}
 		}
 	})

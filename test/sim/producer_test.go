@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -33,18 +34,41 @@ type reminder struct {
 }
 
 func (w *world) produceEvents() {
-	for i := range 150 {
-		r := &reminder{id: fmt.Sprint("r", i), destination: destinations[w.rand.IntN(len(destinations))]}
-		r.key = fmt.Sprint(r.destination, w.rand.IntN(6))
-		r.home = stream.Home([]byte(r.key), shards)
-		w.reminders[r.id], w.ids = r, append(w.ids, r.id)
-		w.homes[r.home] = append(w.homes[r.home], r)
+	for range 150 {
+		destination := destinations[w.rand.IntN(len(destinations))]
+		r := w.add(destination, fmt.Sprint(destination, w.rand.IntN(6)))
 		// Arrivals come in waves, so that limits are reached.
 		w.after(w.upTo(storm).Truncate(5*time.Second)+w.upTo(time.Second), func() { w.schedule(r) })
 	}
 	for range 2 {
 		w.after(w.upTo(storm), func() { w.cancelKey(w.reminders[w.ids[w.rand.IntN(len(w.ids))]]) })
 	}
+}
+
+// add makes a reminder. Without a key, its id is that.
+func (w *world) add(destination, key string) *reminder {
+	id := fmt.Sprint("r", len(w.ids))
+	r := &reminder{id: id, key: cmp.Or(key, id), destination: destination}
+	r.home = stream.Home([]byte(r.key), shards)
+	w.reminders[r.id], w.ids, w.homes[r.home] = r, append(w.ids, r.id), append(w.homes[r.home], r)
+	return r
+}
+
+// rush leaves one shard short of the rate, so that its owner borrows.
+func (w *world) rush() {
+	key := fmt.Sprint("rush", w.rand.IntN(6))
+	for range rate {
+		r := w.add("limited", key)
+		w.produce(r.home, map[string]any{"id": r.id, "key": r.key, "destination": r.destination})
+	}
+}
+
+// regret sends a reminder, and cancels it from any partition.
+func (w *world) regret() {
+	r := w.add("plain", "")
+	w.produce(r.home, map[string]any{"id": r.id, "key": r.key, "destination": r.destination})
+	w.produce(w.rand.Int32N(shards), map[string]any{"action": "cancel", "id": r.id})
+	r.cancel(w.now)
 }
 
 func (w *world) schedule(r *reminder) {

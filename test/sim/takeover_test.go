@@ -18,6 +18,8 @@ type takeover struct {
 	restored     *ledger.Restored
 	reading      bool
 	input, inbox int64
+	// inboxLags says that the first fetch of the inbox has not come yet.
+	inboxLags bool
 }
 
 // carryOut does what the ownership machine has decided.
@@ -34,6 +36,12 @@ func (n *node) carryOut(actions []ownership.Action) {
 			t := n.takeovers[a.Tenure.Shard]
 			n.engine.Open(t.restored, n.now)
 			t.reading, t.input, t.inbox = true, t.restored.Position.Input.Offset, t.restored.Position.Inbox.Offset
+			if t.inboxLags = n.lasting == nil && n.chance(0.3); t.inboxLags {
+				n.later(n.upTo(2*time.Second), func() {
+					t.inboxLags = false
+					n.poll()
+				})
+			}
 			n.poll()
 			n.catchUp(t)
 		case ownership.Drain:

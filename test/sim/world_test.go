@@ -201,15 +201,22 @@ func (w *world) fault() {
 	case 0:
 		n.boot()
 	case 1:
-		n.stop()
-		w.after(w.upTo(10*time.Second), n.boot)
+		if w.chance(0.3) {
+			w.rush()
+		}
+		w.after(w.upTo(time.Second), n.stop)
+		w.after(time.Second+w.upTo(10*time.Second), n.boot)
 	case 2:
 		n.failCommits += 1 + w.rand.IntN(3)
 	case 3, 4:
 		n.crash(w.chance(0.3))
+		w.regret()
 		w.after(w.upTo(10*time.Second), n.boot)
 	default:
-		n.freeze(w.upTo(3 * session))
+		d := w.upTo(3 * session)
+		if n.freeze(d); w.chance(0.3) {
+			w.after(d, w.rush)
+		}
 	}
 }
 
