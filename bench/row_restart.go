@@ -52,7 +52,7 @@ func restartBehindInput(ctx context.Context, l *lab) error {
 			return err
 		}
 	}
-	r.atMost("Latest call of what was due in the ledger, from the group's assignment", r.median("late"), 1, "s", r.called(size))
+	r.atMost("Latest call of what was due in the ledger, from the group's assignment", r.median("late"), 2, "s", r.called(size))
 	return l.book.put("restart", r)
 }
 

@@ -55,9 +55,9 @@ func TestScoutsGoAtIntervalsThatDoubleUpToTheProbes(t *testing.T) {
 	var b Breaker
 	now := start
 	b.Trip(limits, now)
-	for _, want := range []time.Duration{1, 2, 4, 8, 16, 32, 64, 128, 256, 256} {
-		if wait := b.HeldUntil(limits).Sub(now); wait != want*time.Second {
-			t.Fatalf("a call waits %v, want %d s", wait, want)
+	for _, want := range []float64{1, 2, 4, 8, 16, 32, 64, 128, 256, 256} {
+		if wait := b.HeldUntil(limits).Sub(now); wait.Seconds() != want {
+			t.Fatalf("a call waits %v, want %v s", wait, want)
 		}
 		now = b.HeldUntil(limits)
 		b.Admit(now)

@@ -62,9 +62,9 @@ func (s *Standing) StartSmall() { s.window = fewSlots }
 // Ramp returns how many calls may be under way after a hold that ended at a time, and when
 // that will grow. It returns zeros once there is no such limit.
 func Ramp(holdEnded, now time.Time) (calls int, grows time.Time) {
-	steps := now.Sub(holdEnded) / RampStep
+	steps := int64(now.Sub(holdEnded) / RampStep)
 	if holdEnded.IsZero() || steps >= rampSteps {
 		return 0, time.Time{}
 	}
-	return 1 << steps, holdEnded.Add((steps + 1) * RampStep)
+	return 1 << steps, holdEnded.Add(time.Duration(steps+1) * RampStep)
 }
