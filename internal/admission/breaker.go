@@ -12,6 +12,11 @@ const (
 	// refusalsToOpen is for a breaker that is off, since calling on with a bad credential
 	// can lock an account.
 	refusalsToOpen = 20
+	// A success that ends a longRun of failures suggests that most reminders are at fault. For the
+	// next patientFor successes the breaker then takes patience times as many failures to open,
+	// unless none has come for patientProbes.
+	longRun, patientFor     = 5, 10
+	patience, patientProbes = 50, 6
 )
 
 // Breaker holds a destination that keeps failing, and lets one call through at
@@ -22,7 +27,9 @@ const (
 // other places in the queue.
 type Breaker struct {
 	failures, scouts int
-	open             bool
+	// patient counts down those successes.
+	patient int
+	open    bool
 	// lastCall is what the next scout or probe is timed from. hastened lets that go at once.
 	lastCall time.Time
 	hastened bool
@@ -34,12 +41,25 @@ type Breaker struct {
 func (b *Breaker) Open() bool { return b.open }
 
 // Answered closes the breaker: the receiver gave a clear answer.
-func (b *Breaker) Answered(now time.Time) { *b = Breaker{OpenedAt: b.OpenedAt, AnsweredAt: now} }
+func (b *Breaker) Answered(now time.Time) {
+	patient := max(b.patient-1, 0)
+	if b.failures >= longRun {
+		patient = patientFor
+	}
+	*b = Breaker{OpenedAt: b.OpenedAt, AnsweredAt: now, patient: patient}
+}
+
+func (b *Breaker) tolerates(l Limits, failures int, now time.Time) bool {
+	if b.patient > 0 && now.Sub(b.AnsweredAt) < patientProbes*l.BreakerProbe {
+		failures *= patience
+	}
+	return b.failures < failures
+}
 
 // Failed counts a temporary or unknown result.
 func (b *Breaker) Failed(l Limits, now time.Time) {
 	b.failures++
-	if l.BreakerFailures > 0 && b.failures >= l.BreakerFailures {
+	if l.BreakerFailures > 0 && !b.tolerates(l, l.BreakerFailures, now) {
 		b.Trip(l, now)
 	}
 }
@@ -47,7 +67,7 @@ func (b *Breaker) Failed(l Limits, now time.Time) {
 // Refused counts a 401. One is enough if no call has shown that the credential works.
 func (b *Breaker) Refused(l Limits, now time.Time) {
 	b.failures++
-	if b.AnsweredAt.IsZero() || b.failures >= cmp.Or(l.BreakerFailures, refusalsToOpen) {
+	if b.AnsweredAt.IsZero() || !b.tolerates(l, cmp.Or(l.BreakerFailures, refusalsToOpen), now) {
 		b.Trip(l, now)
 	}
 }

@@ -48,7 +48,7 @@ func (p *Pools) For(s *Standing, now time.Time) Pool {
 	// Whatever has jammed the pool, a lane that has answered since is not part of it.
 	case s.Timeouts > 0 || age > freshFor && (p.jammedAt.IsZero() || age > jamMemory || s.AnsweredAt.Before(p.jammedAt)):
 		return Trust
-	case s.latency > slowAnswer:
+	case s.Latency > slowAnswer:
 		return Slow
 	}
 	return Earned

@@ -23,11 +23,16 @@ type Claim struct {
 	// Doubtful is how many slots that are in use count toward those left for others. Calls
 	// that hang then cost a busy destination little.
 	Doubtful int
+	// Kept is how many must stay free, unless the destination holds so many that fairness sees to it.
+	Kept int
 }
 
 // Allows reports whether a lane may take one of the free slots, given how many
 // its destination holds and how many of those are the lane's.
 func (c Claim) Allows(held, byLane, free int) bool {
+	if free <= c.Kept && held < slotFactor*c.Kept {
+		return false
+	}
 	room := free
 	if !c.Sole {
 		fair := func(free int) int { return (slotFactor*free - held + slotFactor) / (slotFactor + 1) }

@@ -25,7 +25,8 @@ type Standing struct {
 	// Timeouts counts those since the last answer, which was at AnsweredAt.
 	Timeouts   int
 	AnsweredAt time.Time
-	latency    time.Duration
+	// Latency is a moving average of the answers.
+	Latency time.Duration
 }
 
 // Window returns how many slots the lane may hold. The only destination need not earn any at first.
@@ -45,9 +46,9 @@ func (s *Standing) Answered(held, window int, took time.Duration, now time.Time)
 		s.window = window + windowGrowth
 	}
 	if s.AnsweredAt.IsZero() {
-		s.latency = took
+		s.Latency = took
 	}
-	s.Timeouts, s.AnsweredAt, s.latency = 0, now, s.latency+(took-s.latency)/4
+	s.Timeouts, s.AnsweredAt, s.Latency = 0, now, s.Latency+(took-s.Latency)/4
 }
 
 // TimedOut notes a request that got no answer, when no later one has had one either.

@@ -77,9 +77,9 @@ func (s *Scheduler) windowOf(l *lane) int {
 	return l.standing.Window(l.receiver.claim.Sole, s.limits.Concurrency)
 }
 
-func (s *Scheduler) claimOf(r *receiver, pool admission.Pool) admission.Claim {
-	claim := r.claim
-	if pool == admission.Earned {
+func (s *Scheduler) claimOf(l *lane, pool admission.Pool, now time.Time) admission.Claim {
+	claim := l.receiver.claim
+	if claim.Kept = s.keptFrom(l, now); pool == admission.Earned {
 		claim.Doubtful = s.pools.Doubtful()
 	}
 	return claim
@@ -87,25 +87,28 @@ func (s *Scheduler) claimOf(r *receiver, pool admission.Pool) admission.Claim {
 
 // hasSlot reports whether a lane may have one more job, and if not, the line to wait in
 // unless its own jobs are in the way. Memory for payloads is shared by the same rule as slots.
-func (s *Scheduler) hasSlot(l *lane, again *revisit, now time.Time) (bool, *line) {
+func (s *Scheduler) hasSlot(l *lane, call bool, again *revisit, now time.Time) (bool, *line) {
 	r, pool := l.receiver, s.poolOf(l, now)
 	switch {
 	case r.outstanding > 0 && !admission.Fair(r.payloadBytes, maxPayloadBytes-s.payloadBytes):
 		again.onAnyChange = true
 		return false, nil
+	case call && l.crowded() && now.Before(l.nextLikely) && l.calls.newest() == nil:
+		again.by(l.nextLikely)
+		return false, nil
 	case l.outstanding < l.ahead && pool == admission.Earned:
 		return true, nil
-	case l.slots >= s.windowOf(l), r.claim.Limit > 0 && r.slots >= r.claim.Limit:
+	case l.slots >= s.windowOf(l) && (!call || !s.stuck(l, again, now)), r.claim.Limit > 0 && r.slots >= r.claim.Limit:
 		return false, nil
 	case l.chance.draw == nil && !s.pools.HasRoom(pool, s.spare, now):
 		return false, s.byPool[pool]
-	case s.claimOf(r, pool).Allows(r.slots, l.slots, s.free()):
+	case s.claimOf(l, pool, now).Allows(r.slots, l.slots, s.free()):
 		return true, nil
 	}
 	if pool == admission.Earned {
 		s.pools.RunShort(now)
 	}
-	if s.free() <= 0 {
+	if s.free() <= s.reserve() {
 		return false, s.byPool[pool]
 	}
 	again.onAnyChange = true
@@ -115,7 +118,7 @@ func (s *Scheduler) hasSlot(l *lane, again *revisit, now time.Time) (bool, *line
 // start takes a candidate's work, with a token and a slot. It returns nil if that cannot go after all.
 func (s *Scheduler) start(c candidate, now time.Time) *Job {
 	l, r := c.lane, c.lane.receiver
-	work, way, ok := l.take(c, now)
+	work, way, ok := s.take(c, now)
 	if !ok {
 		return nil
 	}
@@ -123,9 +126,9 @@ func (s *Scheduler) start(c candidate, now time.Time) *Job {
 	s.granted++
 	l.lastOrder, l.servedAt = s.granted, contract.At(now)
 	job := &Job{
-		Work: work, Kind: Lookup, Lane: l.Lane, Claim: s.claimOf(r, pool), Endpoint: r.endpoint, Order: s.granted,
+		Work: work, Kind: Lookup, Lane: l.Lane, Claim: s.claimOf(l, pool, now), Endpoint: r.endpoint, Order: s.granted,
 		LeaseToken: work.Record.Lease.Token, Due: work.Record.DueAt(), hash: work.Record.Hash,
-		lane: l, pool: pool, chance: l.chance, way: way,
+		lane: l, pool: pool, chance: l.chance, way: way, blind: !c.lookup && way.blind(),
 		meter: &s.meter, budgets: admission.Budgets{r.budget, l.region.budget, s.budget}, startBy: now.Add(s.limits.StartWindow),
 	}
 	l.chance = chance{}
@@ -142,7 +145,7 @@ func (s *Scheduler) start(c candidate, now time.Time) *Job {
 		job.budgets[1] = s.region(work.Record.Region).budget
 	}
 	job.startAt = now.Add(s.meter.Plan(job.budgets, now))
-	s.account(l, 1, len(work.Payload))
+	s.count(job, 1, now)
 	s.pools.Take(pool)
 	return job
 }
@@ -165,8 +168,23 @@ func (s *Scheduler) Done(job *Job, used bool, now time.Time) {
 	}
 	job.way.ended()
 	s.pools.Release(job.pool)
-	s.account(l, -1, -len(job.Payload))
+	s.count(job, -1, now)
+	l.nextLikely = time.Time{}
 	s.rouse(l.receiver)
+}
+
+// count adds a job to all that counts it, or with -1 takes it away.
+func (s *Scheduler) count(job *Job, n int, now time.Time) {
+	l := job.lane
+	s.account(l, n, n*len(job.Payload))
+	if job.Kind == Lookup {
+		l.lookupsOut += n
+	} else if job.blind {
+		l.blind += n
+	}
+	if job.Claim.Kept == s.reserve() || s.free() > 2*s.reserve() {
+		s.movedAt = now
+	}
 }
 
 // Leased notes that a job waits for the open transaction.

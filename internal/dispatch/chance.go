@@ -3,6 +3,7 @@ package dispatch
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
@@ -50,15 +51,18 @@ const drawEvery = 100 * time.Millisecond
 func (s *Scheduler) giveChances(now time.Time, begin func(*Job, time.Time)) (wake time.Time) {
 	for i := range s.draws {
 		d := &s.draws[i]
-		if s.byPool[admission.Trust].Len()+s.byPool[admission.Silent].Len() == 0 || s.free() <= 0 || s.room.Full() {
+		if !slices.ContainsFunc(s.byPool[:], func(l *line) bool { return l.Len() > 0 }) || s.free() <= s.reserve()/4 || s.room.Full() {
 			break
+		}
+		if s.free() <= s.reserve() && now.Before(s.standstillAt()) {
+			return s.standstillAt()
 		}
 		if again := s.meter.Await(s.budget, s.lead(), now); !again.IsZero() {
 			return again
 		}
 		if !now.Before(d.next) {
 			d.next = now.Add(drawEvery)
-			if l := d.pick(now, s.byPool[admission.Trust].lanes, s.byPool[admission.Silent].lanes); l != nil {
+			if l := d.pick(now, s.byPool[admission.Trust].lanes, s.byPool[admission.Silent].lanes, s.atStandstill(now)); l != nil {
 				l.chance = chance{d, s.pools.ChanceEvery(l.receiver.policy.Timeout, now), d.guess}
 				d.guess, d.next = (d.guess+1)%len(d.guesses), now.Add(l.chance.cost)
 				s.rouse(l.receiver)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 )
 
@@ -38,11 +37,10 @@ func (s *Scheduler) Check(jobs int, now time.Time) error {
 
 func (s *Scheduler) couldStart(l *lane, now time.Time) bool {
 	calls, _ := l.calls.first()
-	lookups, lookup := l.lookups.first()
-	lookupDue := lookups != nil && lookup.Time <= contract.At(now)
-	if calls == nil && !lookupDue {
+	lookups, _ := s.dueLookups(l, new(revisit), now)
+	if calls == nil && lookups == nil {
 		return false
 	}
-	reason, _ := s.holdOn(l, !lookupDue, new(revisit), now)
+	reason, _ := s.holdOn(l, lookups == nil, new(revisit), now)
 	return reason == delivery.NoReason
 }

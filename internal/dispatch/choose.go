@@ -122,11 +122,7 @@ func (r *revisit) by(t time.Time) { r.at = delay.Earliest(r.at, t) }
 
 func (s *Scheduler) candidateOf(l *lane, again *revisit, now time.Time) candidate {
 	calls, call, blocked := l.firstUnexpired(s.room, again, now)
-	lookups, lookup := l.lookups.first()
-	if lookups != nil && lookup.Time > contract.At(now) {
-		again.by(delay.Alarm(lookup.Time.Time(), now))
-		lookups = nil
-	}
+	lookups, lookup := s.dueLookups(l, again, now)
 	if calls == nil && lookups == nil {
 		l.setHeld(delivery.NoReason, now)
 		s.file(l, nil, urgency{})
@@ -218,7 +214,7 @@ func (s *Scheduler) holdOn(l *lane, call bool, again *revisit, now time.Time) (d
 	if !s.meter.Await(l.region.budget, s.lead(), now).IsZero() {
 		return delivery.RateBudgetUnavailable, l.region.line
 	}
-	if has, line := s.hasSlot(l, again, now); !has {
+	if has, line := s.hasSlot(l, call, again, now); !has {
 		return delivery.ConcurrencyLimit, line
 	}
 	if !s.meter.Await(s.budget, s.lead(), now).IsZero() {
@@ -244,7 +240,7 @@ func (s *Scheduler) makeLines() {
 	s.ready = s.newLine(func(time.Time) (bool, time.Time) { return true, time.Time{} })
 	for pool := range admission.PoolCount {
 		s.byPool[pool] = s.newLine(func(now time.Time) (bool, time.Time) {
-			return s.free() > 0 && s.pools.HasRoom(pool, s.spare, now), time.Time{}
+			return s.free() > s.reserve() && s.pools.HasRoom(pool, s.spare, now), time.Time{}
 		})
 	}
 	s.forRoom = &line{open: func(time.Time) (bool, time.Time) { return s.room.CanPass(), time.Time{} }}

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -27,7 +28,7 @@ const (
 type detour struct {
 	// failures counts those in a row, and atFront those of calls from the front.
 	failures, atFront int
-	// ways has at most one for each source, next first.
+	// ways has the next first. A source has one at most, unless the front hangs.
 	ways []*way
 	// The front has its next turn once they have had so many; turns is how many that was last.
 	untilFront, turns int
@@ -35,14 +36,24 @@ type detour struct {
 	scouts                int
 	scoutNow              bool
 	nextScout, nextReview time.Time
+	frontHangs            bool
+	// takeLikely will find nothing until nextLikely, unless a job ends or a reminder arrives.
+	nextLikely time.Time
 }
 
 func (d *detour) failing() bool { return d.failures >= failingAfter }
 
 // take returns a candidate's work, or in its place a call from further back, with its way.
-func (l *lane) take(c candidate, now time.Time) (Work, *way, bool) {
+func (s *Scheduler) take(c candidate, now time.Time) (Work, *way, bool) {
+	l := c.lane
 	d, probing := &l.detour, l.receiver.breaker.Open()
+	s.giveUpSteps(l, now)
 	switch {
+	case !c.lookup && s.stuck(l, new(revisit), now):
+		d.atFront, d.frontHangs = max(d.atFront, failingAfter), true
+		return l.takeLikely(true, now)
+	case !c.lookup && l.crowded():
+		return l.takeLikely(false, now)
 	case c.lookup || d.atFront < failingAfter && !probing:
 	case len(d.ways) > 0 && d.untilFront == 0 && !probing:
 		d.turns = min(4*d.turns+3, mostTurns-1)
@@ -66,6 +77,21 @@ func (l *lane) takeAside(probing bool, now time.Time) (Work, *way) {
 	if probing {
 		d.ways = nil
 	}
+	if d.review(now); d.scoutNow {
+		if work, w := l.scout(now); w != nil {
+			return work, w
+		}
+	}
+	if work, w := d.followWays(now); w != nil {
+		return work, w
+	}
+	if probing || d.scouts < admission.MaxScouts || !now.Before(d.nextScout) {
+		return l.scout(now)
+	}
+	return Work{}, nil
+}
+
+func (d *detour) review(now time.Time) {
 	if len(d.ways) > 0 && !now.Before(d.nextReview) {
 		d.nextReview, d.scoutNow = now.Add(reviewEvery), true
 		d.ways[0].stride = max(d.ways[0].stride, 1)
@@ -73,23 +99,19 @@ func (l *lane) takeAside(probing bool, now time.Time) (Work, *way) {
 			w.rewind()
 		}
 	}
-	if d.scoutNow {
-		if work, w := l.scout(now); w != nil {
-			return work, w
-		}
-	}
+}
+
+// followWays gives each a turn until one has work, and forgets those that are at their end.
+func (d *detour) followWays(now time.Time) (Work, *way) {
 	for range len(d.ways) {
 		w := d.ways[0]
 		work, by := w.next(now)
-		if d.ways = d.ways[1:]; by != nil || w.searching {
+		if d.ways = d.ways[1:]; by != nil || w.step != nil {
 			d.ways = append(d.ways, w)
 		}
 		if by != nil {
 			return work, by
 		}
-	}
-	if probing || d.scouts < admission.MaxScouts || !now.Before(d.nextScout) {
-		return l.scout(now)
 	}
 	return Work{}, nil
 }
@@ -107,11 +129,7 @@ func (l *lane) scout(now time.Time) (Work, *way) {
 	source, place := unexplored[d.scouts/2%len(unexplored)], 1.0
 	switch {
 	case d.scouts%2 == 1:
-		for _, other := range unexplored {
-			if other.Newest() > source.Newest() {
-				source = other
-			}
-		}
+		source = cmp.Or(unexplored.newest(), source)
 	case l.urgency.front:
 		return Work{}, nil // an operator may have replayed the first to see whether the destination is back
 	default:
@@ -120,7 +138,7 @@ func (l *lane) scout(now time.Time) (Work, *way) {
 	walk := source.Walk(place)
 	for back := 1; walk != nil && back <= maxStride; back *= 4 {
 		if work, ok := walk.Take(now); ok {
-			return work, &way{Walk: walk, source: source, scout: true}
+			return work, &way{Walk: walk, source: source, scout: true, reach: math.MaxInt}
 		}
 		walk = walk.From(back)
 	}
@@ -137,25 +155,19 @@ func (d *detour) succeeded(w *way) {
 		return
 	}
 	d.failures = 0
-	if w.scout && d.wayThrough(w.source) < 0 {
+	if w.scout && (w.likely || d.wayThrough(w.source) < 0) {
 		w.stride, d.ways = firstStride, append(d.ways, w)
 		d.scouts, d.scoutNow = 0, true
 	}
 	w.succeeded()
 }
 
-func (d *detour) failed(w *way) {
-	if d.failures++; w == nil {
-		d.atFront++
+func (d *detour) failed(job *Job) {
+	if d.failures++; job.way == nil {
+		d.atFront, d.frontHangs = d.atFront+1, job.hung
 	} else {
-		w.failed()
+		job.way.failed()
 	}
-}
-
-// expectsFailure reports whether a call was made beside a way that is sound and still searching.
-// Such calls would open the breaker before the search had found the last good reminders.
-func (d *detour) expectsFailure(w *way) bool {
-	return (w == nil || w.scout) && slices.ContainsFunc(d.ways, func(w *way) bool { return w.stride > 0 && w.failures == 0 })
 }
 
 // retryFront gives the front the next turn, since the destination itself may have been the cause.

@@ -42,6 +42,7 @@ type Job struct {
 	pool   admission.Pool
 	chance chance
 	way    *way
+	blind  bool
 	// hung says that its request timed out.
 	hung bool
 

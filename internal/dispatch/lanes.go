@@ -71,6 +71,9 @@ type lane struct {
 	// Each outstanding job counts as a slot, except the first ahead of them.
 	outstanding, ahead, slots int
 	finishing                 admission.Pace
+	// Of those jobs, so many are lookups, and so many are calls by a way that is blind.
+	lookupsOut, blind int
+	lookupsHang       bool
 	// throttles counts throttled replies in a row, for backing off.
 	throttles int
 	// servedAt and lastOrder are of the latest job.

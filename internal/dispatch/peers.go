@@ -111,6 +111,9 @@ func (s *Scheduler) hold(h Hold, now time.Time) (l *lane, until time.Time) {
 	}
 	r := s.receiver(h.Destination)
 	l, until = s.lane(r, h.Region), now.Add(min(h.For, r.limits.MaxHold))
+	if h.For = until.Sub(now); h.For >= worthKeeping && until.Sub(l.heldUntil()) >= time.Second {
+		s.newHolds = append(s.newHolds, h)
+	}
 	if r.limits.ThrottleScope == admission.ScopeDestination {
 		r.hold.Extend(until)
 	} else {
@@ -119,6 +122,17 @@ func (s *Scheduler) hold(h Hold, now time.Time) (l *lane, until time.Time) {
 	l.standing.StartSmall()
 	s.rouse(r)
 	return l, until
+}
+
+// worthKeeping is the shortest hold that might outlast a restart.
+const worthKeeping = 2 * time.Second
+
+// TakeNewHolds returns those that have been begun or much lengthened since it was last called,
+// here or by a peer.
+func (s *Scheduler) TakeNewHolds() []Hold {
+	holds := s.newHolds
+	s.newHolds = nil
+	return holds
 }
 
 // hearOfBreaker never holds a call on another's word, since the trouble may be that

@@ -29,6 +29,14 @@ func (s *Scheduler) ObserveInquiry(report Report, now time.Time) {
 	if job.hung || job.lane.standing.Timeouts == 0 {
 		s.observeWait(job, report.Took, now)
 	}
+	switch {
+	case job.Kind == Lookup:
+		job.lane.lookupsHang = job.hung
+	case report.Answer.Finding == delivery.NoAnswer:
+		job.lane.failed(job)
+	default:
+		job.lane.succeeded(job.way)
+	}
 }
 
 // observeWait moves a lane's standing.
@@ -44,11 +52,10 @@ func (s *Scheduler) observeWait(job *Job, took time.Duration, now time.Time) {
 	}
 }
 
-// ObserveResult takes from a call's result what it says about the receiver. It returns the
-// hold that this has begun or much lengthened, if any.
+// ObserveResult takes from a call's result what it says about the receiver.
 //
 // A failure says nothing of the receiver if a later call has succeeded meanwhile.
-func (s *Scheduler) ObserveResult(job *Job, result delivery.Result, now time.Time) *Hold {
+func (s *Scheduler) ObserveResult(job *Job, result delivery.Result, now time.Time) {
 	l, r := job.lane, job.lane.receiver
 	job.hung = result.Duration >= r.policy.Timeout*9/10
 	if s.observeWait(job, result.Duration, now); !job.hung {
@@ -57,7 +64,8 @@ func (s *Scheduler) ObserveResult(job *Job, result delivery.Result, now time.Tim
 	failed := r.breaker.Failed
 	switch {
 	case result.Class == delivery.ClassThrottled && result.Reason != delivery.DestinationUnavailable:
-		return s.throttle(l, result.RetryAfter, now)
+		s.throttle(job, result.RetryAfter, now)
+		return
 	case result.Class == delivery.ClassThrottled:
 		failed = r.breaker.Refused
 	case result.Class != delivery.ClassTemporary && result.Class != delivery.ClassUnknown:
@@ -67,13 +75,12 @@ func (s *Scheduler) ObserveResult(job *Job, result delivery.Result, now time.Tim
 		l.succeeded(job.way)
 		l.throttles, r.lastSucceeded = 0, max(r.lastSucceeded, job.Order)
 		s.moveBreaker(r, result.Detail, now, func() { r.breaker.Answered(now) })
-		return nil
+		return
 	}
-	l.failed(job.way)
-	if job.Order > r.lastSucceeded && !l.expectsFailure(job.way) {
+	l.failed(job)
+	if job.Order > r.lastSucceeded {
 		s.moveBreaker(r, result.Detail, now, func() { failed(r.limits, now) })
 	}
-	return nil
 }
 
 // Trip opens a destination's breaker, because a reminder there has run out of attempts.
@@ -98,19 +105,15 @@ func (s *Scheduler) moveBreaker(r *receiver, detail string, now time.Time, move 
 	}
 }
 
-func (s *Scheduler) throttle(l *lane, retryAfter time.Duration, now time.Time) *Hold {
-	r := l.receiver
+func (s *Scheduler) throttle(job *Job, retryAfter time.Duration, now time.Time) {
+	l, r := job.lane, job.lane.receiver
 	// Calls that were out together are throttled together; that is one round.
-	before := l.heldUntil()
-	if !now.Before(before) {
+	if !now.Before(l.heldUntil()) {
 		l.throttles++
 	}
 	if r.limits.ThrottleScope == admission.ScopeReminder {
-		return nil
+		l.failed(job)
+		return
 	}
-	h := Hold{Destination: r.name, Region: l.Region, For: min(r.policy.ThrottleWait(l.throttles, retryAfter), r.limits.MaxHold)}
-	if s.Hold(h, now); now.Add(h.For).Sub(before) < time.Second {
-		return nil
-	}
-	return &h
+	s.Hold(Hold{Destination: r.name, Region: l.Region, For: r.policy.ThrottleWait(l.throttles, retryAfter)}, now)
 }

@@ -38,6 +38,7 @@ func (l *list) Take(time.Time) (Work, bool) {
 func (l *list) Expire(time.Time) { l.ids, l.expired = l.ids[1:], append(l.expired, l.ids[0]) }
 func (*list) MayPass() bool      { return false }
 func (*list) Newest() uint64     { return 0 }
+func (*list) Arrivals() int      { return 0 }
 func (*list) Walk(float64) Walk  { return nil }
 
 type rig struct {

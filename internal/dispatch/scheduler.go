@@ -56,6 +56,10 @@ type Scheduler struct {
 	slots, payloadBytes int
 	pools               admission.Pools
 	draws               [2]draw
+	// movedAt is when a job last began or ended, but for those that a standstill has let into the reserve.
+	movedAt time.Time
+	// newHolds is for TakeNewHolds.
+	newHolds []Hold
 	// granted counts jobs, which gives each its Order, and filed counts lanes' changes of line.
 	granted, filed uint64
 

@@ -29,6 +29,8 @@ type Source interface {
 	// Newest is higher for a source that has more lately had a reminder which has never
 	// failed, and is zero once that has been walked from.
 	Newest() uint64
+	// Arrivals counts such reminders since then.
+	Arrivals() int
 	// Walk begins at a place from 0 to 1 among the entries. At 1 it begins at the newest, or else at the end.
 	Walk(place float64) Walk
 }
@@ -92,6 +94,16 @@ type Room interface {
 
 // sources are the shards that have entries in one Queue.
 type sources []Source
+
+// newest returns the source that has most lately had a reminder which has never failed, or nil.
+func (list sources) newest() (newest Source) {
+	for _, source := range list {
+		if source.Newest() > 0 && (newest == nil || source.Newest() > newest.Newest()) {
+			newest = source
+		}
+	}
+	return newest
+}
 
 // first returns the source whose head comes first, or nil, and that head with the earliest
 // Expires of all. It forgets the sources that are empty.

@@ -18,11 +18,15 @@ type way struct {
 	Walk
 	source   Source
 	failures int
-	// scout lasts until its first call has succeeded.
-	scout bool
+	// scout lasts until its first call has succeeded. likely says that it took the newest reminder.
+	scout, likely bool
 
-	stride             int
-	searching, halving bool
+	// reach is how much further back the search may go.
+	stride, reach int
+	halving       bool
+	// step is the call that the search waits for, since stepAt, or nil.
+	step   *way
+	stepAt time.Time
 	// missed says that the reminder next to the way has failed. It takes two to end the search.
 	missed bool
 	// of is the way that this one is a step in the search of, or nil.
@@ -31,11 +35,11 @@ type way struct {
 
 // next returns the way's next work, and the way or the step that its result is about, or nil.
 func (w *way) next(now time.Time) (Work, *way) {
-	if w.stride > 0 && !w.searching {
+	if w.stride = min(w.stride, w.reach); w.stride > 0 && w.step == nil {
 		if walk := w.From(w.stride); walk != nil {
 			if work, ok := walk.Take(now); ok {
-				w.searching = true
-				return work, &way{Walk: walk, of: w}
+				w.step, w.stepAt = &way{Walk: walk, of: w}, now
+				return work, w.step
 			}
 		}
 		w.stride = 0
@@ -56,7 +60,7 @@ func (w *way) succeeded() {
 	if of == nil {
 		return
 	}
-	of.Walk, of.failures, of.missed = w.Walk, 0, false
+	of.Walk, of.failures, of.missed, of.reach = w.Walk, 0, false, of.reach-of.stride
 	if of.halving && of.stride > 1 {
 		of.stride /= 2
 	} else {
@@ -78,9 +82,20 @@ func (w *way) failed() {
 	}
 }
 
+// giveUpStep counts one that began before a time as failed.
+func (w *way) giveUpStep(before time.Time) {
+	if step := w.step; step != nil && w.stepAt.Before(before) {
+		step.failed()
+		step.ended()
+	}
+}
+
+// blind reports whether its call has nothing to recommend it. The front's has no way at all.
+func (w *way) blind() bool { return w == nil || w.scout && !w.likely }
+
 // ended follows each of its calls, even one that says nothing either way.
 func (w *way) ended() {
 	if w != nil && w.of != nil {
-		w.of.searching = false
+		w.of.step, w.of = nil, nil
 	}
 }

@@ -100,6 +100,7 @@ func (e *Engine) route(s *shard, item *intake.Item, now time.Time) {
 // It returns the prechecks and lookups to start, and when to call it again if nothing
 // else happens first; zero is never. Call it after every other method that takes a time.
 func (e *Engine) Advance(now time.Time) (inquiries []*dispatch.Job, wake time.Time) {
+	e.keepHolds(now)
 	for _, s := range e.shards {
 		wake = delay.Earliest(wake, s.Tick(now))
 	}
@@ -199,9 +200,7 @@ func (e *Engine) Finish(report dispatch.Report, now time.Time) {
 	case job.Kind == dispatch.Call:
 		if report.Called() {
 			e.reporter.called(job, report.Result)
-			if hold := e.scheduler.ObserveResult(job, report.Result, now); hold != nil && e.Shard(job.Shard) != nil {
-				e.Shard(job.Shard).NoteHold(*hold, now)
-			}
+			e.scheduler.ObserveResult(job, report.Result, now)
 		}
 		calls.Settle(job, report.Result, now)
 		e.end(job, report.Called(), now)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"encoding/binary"
 	"slices"
 	"time"
 
@@ -15,11 +16,13 @@ import (
 const maxWarnings = 500_000
 
 // Lookout notes what the unread records of one partition of the input or the inbox would bar,
-// committed or not. It needs no engine, and serves every shard that is being taken over.
+// unless they are known to be aborted. It needs no engine, and serves every shard that is being taken over.
 type Lookout struct {
 	found []finding
 	// end is after the last record, and overflowEnd after the last one that found had no room for.
 	end, overflowEnd int64
+	// open lists, by producer, the findings whose transaction has not been seen to end.
+	open map[int64][]int
 }
 
 type finding struct {
@@ -30,6 +33,10 @@ type finding struct {
 // Read takes the next records.
 func (l *Lookout) Read(cfg *config.Config, shards int32, records []*kgo.Record, now time.Time) {
 	for _, r := range records {
+		if r.Attrs.IsControl() {
+			l.decide(r)
+			continue
+		}
 		l.end = r.Offset + 1
 		bar, bars := intake.Bars(cfg, shards, r, now)
 		if !bars {
@@ -37,7 +44,7 @@ func (l *Lookout) Read(cfg *config.Config, shards int32, records []*kgo.Record, 
 		}
 		note := func(subject ledger.Subject) {
 			if len(l.found) < maxWarnings/int(shards) {
-				l.found = append(l.found, finding{ledger.Warning{Subject: subject, Offset: r.Offset}, bar.Home})
+				l.add(finding{ledger.Warning{Subject: subject, Offset: r.Offset}, bar.Home}, r)
 			} else {
 				l.overflowEnd = l.end
 			}
@@ -52,6 +59,26 @@ func (l *Lookout) Read(cfg *config.Config, shards int32, records []*kgo.Record, 
 			note(ledger.Everything)
 		}
 	}
+}
+
+func (l *Lookout) add(f finding, r *kgo.Record) {
+	if r.Attrs.IsTransactional() {
+		if l.open == nil {
+			l.open = map[int64][]int{}
+		}
+		l.open[r.ProducerID] = append(l.open[r.ProducerID], len(l.found))
+	}
+	l.found = append(l.found, f)
+}
+
+// decide takes a marker. Its key is a version and a type, and the type of an abort is zero.
+func (l *Lookout) decide(marker *kgo.Record) {
+	if len(marker.Key) >= 4 && binary.BigEndian.Uint16(marker.Key[2:]) == 0 {
+		for _, i := range l.open[marker.ProducerID] {
+			l.found[i].Offset = -1
+		}
+	}
+	delete(l.open, marker.ProducerID)
 }
 
 // For returns a shard's warnings from an offset on. If there are too many, it must wait for them all.

@@ -38,6 +38,15 @@ func (e *Engine) reshare(now time.Time) {
 	}
 }
 
+// keepHolds notes each in every shard, since after a restart any of them may be the first to serve.
+func (e *Engine) keepHolds(now time.Time) {
+	for _, hold := range e.scheduler.TakeNewHolds() {
+		for _, s := range e.shards {
+			s.NoteHold(hold, now)
+		}
+	}
+}
+
 // loansEnd returns when a shard that waits to be handed over may next be, or zero.
 func (e *Engine) loansEnd(now time.Time) (next time.Time) {
 	for number, until := range e.lentUntil {

@@ -21,6 +21,7 @@ type queue struct {
 	// newest is the last to be added that has never failed. newestAt orders that among shards.
 	newest   statestore.Entry
 	newestAt uint64
+	arrivals int
 
 	// behind is nil unless the head is a replay. sweepAt is zero if no blocked reminder can expire.
 	behind           *window
@@ -50,7 +51,7 @@ func (q *queue) put(entry statestore.Entry, r *delivery.Record) {
 		q.sweepBy(r.Expires)
 	case !r.Called():
 		q.shard.shared.offered++
-		q.newest, q.newestAt = entry, q.shard.shared.offered
+		q.newest, q.newestAt, q.arrivals = entry, q.shard.shared.offered, q.arrivals+1
 	}
 	if q.behind != nil {
 		q.behind.add(entry)

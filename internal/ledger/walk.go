@@ -24,13 +24,16 @@ func (s *Shard) walkFrom(index statestore.Queue, origin statestore.Cursor) *walk
 
 func (q *queue) Newest() uint64 { return q.newestAt }
 
+func (q *queue) Arrivals() int { return q.arrivals }
+
 func (q *queue) Walk(place float64) dispatch.Walk {
 	s := q.shard
 	switch head := q.head(); {
 	case place == 1 && q.newestAt != 0:
 		w := s.walkFrom(q.index, q.newest.Cursor)
 		// The store may not have it yet.
-		w.entries, w.bound, q.newestAt = []statestore.Entry{q.newest}, q.newest.Next(), 0
+		w.entries, w.bound = []statestore.Entry{q.newest}, q.newest.Next()
+		q.newestAt, q.arrivals = 0, 0
 		return w
 	case place < 1 && head != nil:
 		at, err := s.store.Somewhere(q.index, head.Cursor, place)

@@ -169,7 +169,7 @@ func (t *takeover) scanRound(ctx context.Context, l *lookout, r stream.Range) er
 	round, cancel := context.WithTimeout(ctx, scanPatience)
 	defer cancel()
 	began := time.Now()
-	r.Uncommitted, r.Waiting = true, t.waitFor
+	r.Uncommitted, r.Markers, r.Waiting = true, true, t.waitFor
 	err = stream.Scan(round, t.admin, r, func(records []*kgo.Record, next int64) error {
 		l.next, l.moved = next, time.Now()
 		l.Read(t.Config(), t.layout.Shards, records, l.moved)

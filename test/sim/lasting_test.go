@@ -11,22 +11,24 @@ import (
 
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/dispatch"
 )
 
 // trouble is a fault that stays on for good.
 type trouble string
 
 const (
-	poison     trouble = "poison"
-	hanging    trouble = "hanging destinations"
-	throttling trouble = "a throttling destination"
-	slowLog    trouble = "a slow log"
-	skew       trouble = "skewed keys"
-	openTxn    trouble = "an open transaction"
-	deadPeer   trouble = "a dead peer"
+	poison        trouble = "poison"
+	hangingPoison trouble = "reminders that hang"
+	hanging       trouble = "hanging destinations"
+	throttling    trouble = "a throttling destination"
+	slowLog       trouble = "a slow log"
+	skew          trouble = "skewed keys"
+	openTxn       trouble = "an open transaction"
+	deadPeer      trouble = "a dead peer"
 )
 
-var troubles = []trouble{poison, hanging, throttling, slowLog, skew, openTxn, deadPeer}
+var troubles = []trouble{poison, hangingPoison, hanging, throttling, slowLog, skew, openTxn, deadPeer}
 
 const (
 	// Healthy reminders come due from warmUp until busyUntil.
@@ -48,6 +50,11 @@ destinations:
   plain: {}
   mixed: {}
   refusing: {}
+  called: {}
+  checked: {precheck: {url: "http://receiver.invalid"}}
+  asked:
+    on_unknown: lookup
+    lookup: {url: "http://receiver.invalid", delivered_when: status == 200, not_sent_when: status == 404}
   limited: {rate: %d/s, burst: %d}
 `, rate, burst)
 	for i := range hangers {
@@ -71,6 +78,12 @@ type lasting struct {
 	// unowned lists the moments, a tick apart, at which each shard had no working owner.
 	unowned [shards][]time.Time
 }
+
+// partlyHanging are the destinations of such reminders as hang. Among hundreds that hang, they are three more.
+var partlyHanging = []string{"called", "checked", "asked"}
+
+// noReply stands for the status of a reminder whose calls, prechecks and lookups all hang.
+const noReply = -1
 
 const tick = 100 * time.Millisecond
 
@@ -104,17 +117,25 @@ func (l *lasting) plan() time.Duration {
 			l.batch("limited", 30, 0)
 		})
 	}
+	if l.on[hangingPoison] {
+		destination := partlyHanging[l.rand.IntN(len(partlyHanging))]
+		l.stream(destination, 2, "")
+		l.after(l.sometime()/2, func() { l.batch(destination, 300, noReply) })
+	}
 	if l.on[hanging] {
 		toEach := func(n int) {
 			for i := range hangers {
 				l.batch(fmt.Sprint("hanging", i), n, 0)
 			}
 		}
-		// They are new, or else have all answered just before.
+		// They are new, or have all answered just before, or are still answering.
 		begins := l.sometime() / 2
 		l.hangFrom = l.start.Add(begins)
-		if l.chance(0.5) {
+		switch l.rand.IntN(3) {
+		case 0:
 			l.after(begins-time.Second, func() { toEach(1) })
+		case 1:
+			l.after(begins-time.Second, func() { toEach(6) })
 		}
 		l.after(begins, func() { toEach(4) })
 	}
@@ -207,7 +228,7 @@ func (l *lasting) down(r *reminder) bool {
 func (l *lasting) reply(r *reminder) (result delivery.Result, tookEffect bool) {
 	result = delivery.Result{Start: l.now, Duration: l.upTo(100 * time.Millisecond), Status: r.always}
 	switch {
-	case strings.HasPrefix(r.destination, "hanging") && !l.now.Before(l.hangFrom):
+	case r.always == noReply || strings.HasPrefix(r.destination, "hanging") && !l.now.Before(l.hangFrom):
 		result.Class, result.Reason, result.Duration = delivery.ClassUnknown, delivery.RequestTimeout, l.cfg.Destinations.PolicyFor(r.destination).Timeout
 	case r.always == 429:
 		result.Class, result.Reason = delivery.ClassThrottled, delivery.RateLimited
@@ -219,6 +240,17 @@ func (l *lasting) reply(r *reminder) (result delivery.Result, tookEffect bool) {
 		result.Class, result.Reason, result.Status, tookEffect = delivery.ClassDelivered, delivery.Accepted, 200, true
 	}
 	return result, tookEffect
+}
+
+func (l *lasting) inquire(job *dispatch.Job) dispatch.Report {
+	report := dispatch.Report{Asked: true, Took: l.upTo(100 * time.Millisecond)}
+	switch {
+	case l.reminders[job.Reminder.ID].always == noReply:
+		report.Took = l.cfg.Destinations.PolicyFor(job.Lane.Destination).Timeout
+	case job.Kind == dispatch.Precheck:
+		report.Answer.Finding = delivery.PrecheckPassed
+	}
+	return report
 }
 
 // writeTime is how long the log takes to write a transaction's records.

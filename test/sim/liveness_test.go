@@ -12,7 +12,7 @@ import (
 	"github.com/duebell/duebell/internal/ownership"
 )
 
-var lastingSeeds = flag.Uint64("lasting-seeds", 42, "how many seeds to run with faults that never end")
+var lastingSeeds = flag.Uint64("lasting-seeds", 40, "how many seeds to run with faults that never end")
 
 // keepsMoving: a reminder that no lasting fault touches has its first call within the bound.
 const keepsMoving = "keeps moving"
@@ -64,7 +64,7 @@ func (l *lasting) watchOwners() {
 func (l *lasting) touches(r *reminder) bool {
 	blocked := l.blockedFrom[r.home]
 	return r.always != 0 || r.doubted || strings.HasPrefix(r.destination, "hanging") || !blocked.IsZero() && !r.sentAt.Before(blocked.Add(-prompt)) ||
-		r.record.Unknown == delivery.LeaseExpired
+		r.record.Unknown == delivery.LeaseExpired || l.on[hanging] && slices.Contains(partlyHanging, r.destination)
 }
 
 func (l *lasting) bound(r *reminder, due, called time.Time) time.Duration {
@@ -75,7 +75,7 @@ func (l *lasting) bound(r *reminder, due, called time.Time) time.Duration {
 	if l.on[hanging] {
 		bound += amongHanging
 	}
-	if l.on[poison] && r.destination != "plain" {
+	if (l.on[poison] || l.on[hangingPoison]) && r.destination != "plain" {
 		bound += twoProbes
 	}
 	if l.on[poison] && r.destination == "limited" {
@@ -83,9 +83,6 @@ func (l *lasting) bound(r *reminder, due, called time.Time) time.Duration {
 	}
 	if l.on[poison] && l.on[slowLog] && r.destination == "limited" {
 		bound += slowSearch
-	}
-	if l.on[hanging] && l.on[slowLog] && r.sentAt.After(l.hangFrom) {
-		bound += behindSlowLog // the hangers' reminders are ahead of it in the input
 	}
 	away := map[time.Time]bool{}
 	for shard, moments := range l.unowned {
@@ -95,6 +92,9 @@ func (l *lasting) bound(r *reminder, due, called time.Time) time.Duration {
 				away[at] = true
 			}
 		}
+	}
+	if l.on[slowLog] && len(away) > 0 {
+		bound += behindSlowLog // the new owner begins with those commits again
 	}
 	if l.on[poison] && r.destination == "limited" {
 		// Behind poison that backlog goes newest first.

@@ -69,6 +69,9 @@ func (n *node) attempt(job *dispatch.Job, t *takeover) {
 		case job.Kind == dispatch.Call:
 			result := n.receive(n.reminders[job.Reminder.ID], t)
 			report(result.Duration, dispatch.Report{Result: result})
+		case n.lasting != nil:
+			r := n.lasting.inquire(job)
+			report(r.Took, r)
 		default:
 			report(n.upTo(200*time.Millisecond), dispatch.Report{Asked: true, Answer: n.answer(job)})
 		}
