@@ -29,6 +29,8 @@ type Budget struct {
 	rate           Rate
 	planned, spent float64
 	at             time.Time
+	// lastTurn is the latest time at which a call that was refused has been told to come back.
+	lastTurn time.Time
 	account
 }
 
@@ -180,16 +182,32 @@ func (m *Meter) Refund(bs Budgets, now time.Time) {
 	m.each(bs[:], now, func(b *Budget) { b.planned = min(b.planned+1, b.spent) })
 }
 
-// Spend takes a token from each budget and returns zero, or takes none and
-// returns how long until it could. The plan is charged for the shortfall, so
-// that it does not stay ahead of what can be spent.
-func (m *Meter) Spend(bs Budgets, now time.Time) (wait time.Duration) {
+// Turn is one call's standing at Spend.
+type Turn struct {
+	// By is when it will give up.
+	By     time.Time
+	queued bool
+}
+
+// Spend takes a token from each budget and returns zero, or takes none and returns how long
+// until its turn. Calls that are refused are served in order, or the unlucky ones would lose
+// their leases again and again. The plan is charged for the shortfall, so that it does not stay
+// ahead of what can be spent.
+func (m *Meter) Spend(bs Budgets, turn *Turn, now time.Time) (wait time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.each(bs[:], now, func(b *Budget) {
-		wait = max(wait, m.waitForToken(b, b.spent))
+		own := m.waitForToken(b, b.spent)
+		if b.lastTurn.After(now) && (own > 0 || !turn.queued && b.spent < 2) {
+			own = max(own, b.lastTurn.Sub(now)+m.waitForToken(b, 0))
+		}
+		if at := now.Add(own); own > 0 && at.Before(turn.By) {
+			b.lastTurn = at
+		}
+		wait = max(wait, own)
 		b.planned -= max(1-b.spent, 0)
 	})
+	turn.queued = true
 	if wait == 0 {
 		m.each(bs[:], now, func(b *Budget) {
 			b.spent--

@@ -28,7 +28,7 @@ func newMember(share float64, rates ...Rate) *member {
 
 // exhaust spends all that it can at one instant.
 func (m *member) exhaust(now time.Time) (calls int) {
-	for calls < 10_000 && m.Spend(m.budgets, now) == 0 {
+	for calls < 10_000 && m.Spend(m.budgets, new(Turn), now) == 0 {
 		calls++
 	}
 	return calls
@@ -76,7 +76,7 @@ func TestBacklogUsesItsShare(t *testing.T) {
 				leased = append(leased, now.Add(m.Plan(m.budgets, now)))
 			}
 			for len(leased) > 0 && !leased[0].After(now) {
-				if wait := m.Spend(m.budgets, now); wait > 0 {
+				if wait := m.Spend(m.budgets, new(Turn), now); wait > 0 {
 					leased[0] = now.Add(wait)
 				} else {
 					leased, calls = leased[1:], calls+1
@@ -114,16 +114,16 @@ func TestFullRegionCostsTheDestinationNothing(t *testing.T) {
 }
 
 func TestWaits(t *testing.T) {
-	if m := newMember(0); m.Plan(m.budgets, start) != 0 || m.Spend(m.budgets, start) != 0 {
+	if m := newMember(0); m.Plan(m.budgets, start) != 0 || m.Spend(m.budgets, new(Turn), start) != 0 {
 		t.Error("a call without a limit waits")
 	}
 	for _, m := range []*member{newMember(0, Rate{10, 1}), newMember(1, Rate{1e-18, 1})} {
-		if got := m.Spend(m.budgets, start); got < time.Minute || got > 2*time.Hour {
+		if got := m.Spend(m.budgets, new(Turn), start); got < time.Minute || got > 2*time.Hour {
 			t.Errorf("the wait for a token that never comes is %v, want a long but bounded one", got)
 		}
 	}
 	m := newMember(1.0/3, Rate{7, 1})
-	if wait := m.Spend(m.budgets, start); wait == 0 || m.Spend(m.budgets, start.Add(wait)) != 0 {
+	if wait := m.Spend(m.budgets, new(Turn), start); wait == 0 || m.Spend(m.budgets, new(Turn), start.Add(wait)) != 0 {
 		t.Errorf("no token after the wait of %v", wait)
 	}
 }
@@ -152,5 +152,27 @@ func TestPaceFollowsTheRateAndDecays(t *testing.T) {
 	}
 	if got := p.PerSecond(now.Add(10 * time.Second)); got > 0.01 {
 		t.Errorf("%v a second after ten idle windows", got)
+	}
+}
+
+func TestCallsThatAreRefusedAreGivenTurnsInOrder(t *testing.T) {
+	var m Meter
+	budgets := Budgets{m.Budget("a"), new(Budget), new(Budget)}
+	m.SetRate(budgets[0], Rate{PerSecond: 10, Burst: 1})
+	m.SetShare(0, start)
+	m.SetShare(1, start)
+	turns := make([]Turn, 5)
+	var waits []time.Duration
+	for i := range turns {
+		turns[i].By = start.Add(time.Second)
+		waits = append(waits, m.Spend(budgets, &turns[i], start))
+	}
+	if m.Spend(budgets, &Turn{By: start.Add(time.Second)}, start.Add(waits[0])) == 0 {
+		t.Error("a call that has just come took the token of the first")
+	}
+	for i, wait := range waits {
+		if again := m.Spend(budgets, &turns[i], start.Add(wait)); wait == 0 || again != 0 {
+			t.Errorf("call %d waited %s, and must then wait %s more", i, wait, again)
+		}
 	}
 }

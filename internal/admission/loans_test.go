@@ -113,7 +113,7 @@ func play(fleet []*member, demand []float64, from time.Time, length, step time.D
 		for i, m := range fleet {
 			for owed[i] += demand[i] * step.Seconds(); owed[i] >= 1 && m.Await(m.budgets[0], 0, now).IsZero(); owed[i]-- {
 				m.Plan(m.budgets, now)
-				if m.Spend(m.budgets, now) == 0 {
+				if m.Spend(m.budgets, new(Turn), now) == 0 {
 					made[i]++
 				}
 			}
@@ -164,7 +164,7 @@ func TestTokensGoWithAShardThatIsHandedOver(t *testing.T) {
 	fleet[0].Deposit(1, Reserves{}, start)
 	for range 100 {
 		fleet[0].Plan(fleet[0].budgets, start)
-		fleet[0].Spend(fleet[0].budgets, start)
+		fleet[0].Spend(fleet[0].budgets, new(Turn), start)
 	}
 	reserves := fleet[0].Withdraw(0.25, start)
 	fleet[0].SetShare(0.75, start)

@@ -114,7 +114,7 @@ func (p *Pools) SetJammed(jammed bool, now time.Time) {
 // the slots if all of them hang, or less if slots are short.
 func (p *Pools) ChanceEvery(timeout time.Duration, now time.Time) time.Duration {
 	slots := p.Total / 8
-	if p.short(now) || p.held[Trust]+p.held[Silent] > p.Total-p.Total/4 {
+	if p.short(now) || p.held[Trust]+p.held[Silent] > p.Total-p.Total/8 {
 		slots /= 4
 	}
 	return timeout / time.Duration(max(slots, 1))

@@ -51,7 +51,7 @@ type Job struct {
 	budgets            admission.Budgets
 	startAt, startBy   time.Time
 	notBefore, expires contract.Instant
-	refusals           int
+	turn               admission.Turn
 }
 
 // Report is a job's end.
@@ -128,14 +128,8 @@ func (j *Job) Gate(now time.Time) bool {
 		return false
 	}
 	if j.Kind != Precheck {
-		if wait := j.meter.Spend(j.budgets, now); wait > 0 {
-			// Once is jitter. Twice means that others wait for the same token, and a
-			// new place in the plan spreads them out.
-			j.refusals++
-			if j.refusals > 1 {
-				j.meter.Refund(j.budgets, now)
-				wait = max(wait, j.meter.Plan(j.budgets, now))
-			}
+		j.turn.By = j.startBy
+		if wait := j.meter.Spend(j.budgets, &j.turn, now); wait > 0 {
 			j.startAt = now.Add(wait)
 			return false
 		}

@@ -17,6 +17,9 @@ func TestAHoldIsSharedAndCallsComeBackGradually(t *testing.T) {
 	a.finish(0, delivery.Result{Class: delivery.ClassThrottled, Reason: delivery.RateLimited, RetryAfter: 3 * time.Second}, jobs...)
 	q, _ := a.Ask(1, start)
 	b.Answer(q, start, start)
+	if b.Answer(q, start, start); len(b.TakeNewHolds()) != 1 {
+		t.Error("a hold that was heard of twice is not given to the ledger once")
+	}
 	if _, has := b.Ask(1, start); has {
 		t.Error("a hold that was only heard of is passed on, and so would never end")
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -71,6 +72,41 @@ func TestTheBreakerStaysClosedWhileASearchFindsHealthyReminders(t *testing.T) {
 		if r.deliver(good, 10*time.Second); r.Totals().Delivered != good || whileOpen > 0 {
 			t.Errorf("%d of %d were found, and meanwhile %d calls went with the breaker open", r.Totals().Delivered, good, whileOpen)
 		}
+	}
+}
+
+func TestHealthyRemindersGoAmongNineTimesAsManyThatFail(t *testing.T) {
+	r := newRig(t, "destinations: {sms: {}}")
+	r.failBad(serverError)
+	draw, good := rand.New(rand.NewPCG(1, 1)), int64(0)
+	for i := range 1500 {
+		kind := "bad"
+		if draw.IntN(10) == 0 {
+			kind, good = "good", good+1
+		}
+		r.send(1, fmt.Sprintf(`{"id":"%s%d-%%d"}`, kind, i))
+		if r.pass(100 * time.Millisecond); i > 300 && r.Totals().Delivered < good {
+			t.Fatalf("after %d, %d of %d are delivered", i, r.Totals().Delivered, good)
+		}
+	}
+	r.reply = func(string) delivery.Result { return serverError }
+	r.stream(31, 0)
+	before := r.Totals().Calls
+	if r.stream(10, 0); r.Totals().Calls-before > 10 {
+		t.Errorf("%d calls were made in ten seconds, once the destination had been down for thirty", r.Totals().Calls-before)
+	}
+}
+
+func TestRemindersThatAreThrottledAloneAreSearchedPast(t *testing.T) {
+	r := newRig(t, "destinations: {sms: {rate: 20/s, throttle_scope: reminder}}")
+	r.failBad(delivery.Result{Class: delivery.ClassThrottled, Reason: delivery.RateLimited, Status: 429})
+	r.order(query.Order{Kind: query.KindPause, Scope: query.Scope{Destination: "sms"}})
+	r.send(600, `{"id":"bad%d"}`)
+	r.send(200, `{"id":"good%d"}`)
+	began := r.now
+	r.order(query.Order{Kind: query.KindResume, Scope: query.Scope{Destination: "sms"}})
+	if r.deliver(200, time.Minute); r.Totals().Delivered != 200 || r.lastAccepted.Sub(began) > 15*time.Second {
+		t.Errorf("%d good ones took %s", r.Totals().Delivered, r.lastAccepted.Sub(began))
 	}
 }
 

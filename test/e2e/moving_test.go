@@ -9,10 +9,21 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/test/receiver"
 	"github.com/duebell/duebell/test/stack"
 )
+
+// begin returns a producer that is in a transaction, and writes to the input's first partition.
+func begin(s *stack.Stack, name string) *kgo.Client {
+	producer, err := stream.Cluster{Brokers: s.Broker.Addrs}.Client(kgo.TransactionalID(s.Names.Name+"-"+name),
+		kgo.TransactionTimeout(5*time.Minute), kgo.DefaultProduceTopic(s.Names.Input), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	s.Must(err)
+	s.T.Cleanup(producer.Close)
+	s.Must(producer.BeginTransaction())
+	return producer
+}
 
 func TestAProducersOpenTransactionHoldsOnlyWhatItWouldCancel(t *testing.T) {
 	t.Parallel()
@@ -28,13 +39,18 @@ func TestAProducersOpenTransactionHoldsOnlyWhatItWouldCancel(t *testing.T) {
 			s.WaitConsumed()
 			p.Stop()
 
-			producer, err := stream.Cluster{Brokers: s.Broker.Addrs}.Client(kgo.TransactionalID(s.Names.Name+"-producer"),
-				kgo.TransactionTimeout(5*time.Minute), kgo.DefaultProduceTopic(s.Names.Input), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-			s.Must(err)
-			defer producer.Close()
-			s.Must(producer.BeginTransaction())
+			producer := begin(s, "producer")
 			s.Must(producer.ProduceSync(s.Context(), event{"action": "cancel", "id": "by-id", "key": blocked}.Record(),
 				event{"action": "cancel", "id": "keyless"}.Record(), event{"action": "cancel", "key": "whole"}.Record()).FirstErr())
+
+			// Behind that, another producer thinks better of a cancel.
+			regretful := begin(s, "regretful")
+			s.Must(regretful.ProduceSync(s.Context(), event{"action": "cancel", "key": blocked, "id": wanted[0]["id"]}.Record()).FirstErr())
+			s.Must(regretful.EndTransaction(s.Context(), kgo.TryAbort))
+			// The broker begins no other transaction for it until the marker is written.
+			s.Must(regretful.BeginTransaction())
+			s.Must(regretful.ProduceSync(s.Context(), event{"id": "next", "key": blocked}.Record()).FirstErr())
+			s.Must(regretful.EndTransaction(s.Context(), kgo.TryAbort))
 
 			s.Configure("")
 			p = s.Processor("a")
@@ -145,6 +161,16 @@ func TestA429HoldsTheWholeFleetThroughARestart(t *testing.T) {
 	expectHeld("first")
 	for _, p := range all {
 		p.Stop()
+	}
+	// Any shard may be the first to serve again.
+	kept := map[int32]bool{}
+	for _, r := range s.Records(s.Names.Changelog()) {
+		if r.Key[0] == statestore.KindHold {
+			kept[r.Partition] = true
+		}
+	}
+	if len(kept) != 3 {
+		t.Errorf("the hold is in the shards %v", kept)
 	}
 	s.Processor("d")
 	expectHeld("second")

@@ -127,6 +127,12 @@ func (l *lasting) plan() time.Duration {
 			for i := range hangers {
 				l.batch(fmt.Sprint("hanging", i), n, 0)
 			}
+			// A slow log takes tens of seconds to carry these, as it does a flood.
+			for partition := range int32(shards) {
+				if l.on[slowLog] {
+					l.block(partition)
+				}
+			}
 		}
 		// They are new, or have all answered just before, or are still answering.
 		begins := l.sometime() / 2

@@ -27,6 +27,8 @@ const (
 	amongHanging = 5 * time.Second
 	// A destination that has failed many times in a row is found healthy within two probes.
 	twoProbes = 10 * time.Second
+	// One that is next to reminders that hang may have to wait until those have timed out.
+	oneTimeout = 15 * time.Second
 	// A batch for a limited destination takes what the rate, less the steady stream, needs for it.
 	behindBatch = 30 * time.Second / (rate * 3 / 10)
 	// The search for where good reminders begin takes about two steps for each doubling of the 400
@@ -63,8 +65,9 @@ func (l *lasting) watchOwners() {
 
 func (l *lasting) touches(r *reminder) bool {
 	blocked := l.blockedFrom[r.home]
-	return r.always != 0 || r.doubted || strings.HasPrefix(r.destination, "hanging") || !blocked.IsZero() && !r.sentAt.Before(blocked.Add(-prompt)) ||
-		r.record.Unknown == delivery.LeaseExpired || l.on[hanging] && slices.Contains(partlyHanging, r.destination)
+	behindInput := !blocked.IsZero() && r.sentAt.After(l.start) && !r.sentAt.Before(blocked.Add(-prompt))
+	hangs := strings.HasPrefix(r.destination, "hanging") || l.on[hanging] && slices.Contains(partlyHanging, r.destination)
+	return r.always != 0 || r.doubted || hangs || behindInput || r.record.Unknown == delivery.LeaseExpired
 }
 
 func (l *lasting) bound(r *reminder, due, called time.Time) time.Duration {
@@ -75,7 +78,9 @@ func (l *lasting) bound(r *reminder, due, called time.Time) time.Duration {
 	if l.on[hanging] {
 		bound += amongHanging
 	}
-	if (l.on[poison] || l.on[hangingPoison]) && r.destination != "plain" {
+	if slices.Contains(partlyHanging, r.destination) {
+		bound += twoProbes + oneTimeout
+	} else if l.on[poison] && r.destination != "plain" {
 		bound += twoProbes
 	}
 	if l.on[poison] && r.destination == "limited" {
