@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -34,7 +33,7 @@ type detour struct {
 	untilFront, turns int
 	// scouts counts those since one succeeded. scoutNow is for one beside the ways.
 	scouts                int
-	scoutNow              bool
+	scoutNow, tookNewest  bool
 	nextScout, nextReview time.Time
 	frontHangs            bool
 	// takeLikely will find nothing until nextLikely, unless a job ends or a reminder arrives.
@@ -116,8 +115,8 @@ func (d *detour) followWays(now time.Time) (Work, *way) {
 	return Work{}, nil
 }
 
-// scout takes one from a source that has no way. Every other one is the newest reminder. The rest
-// are spread evenly, however many there turn out to be.
+// scout takes one from a source that has no way. Every other one is the newest reminder, or the
+// last. The rest are spread evenly, however many there turn out to be.
 func (l *lane) scout(now time.Time) (Work, *way) {
 	d := &l.detour
 	d.scoutNow = false
@@ -126,10 +125,13 @@ func (l *lane) scout(now time.Time) (Work, *way) {
 		return Work{}, nil
 	}
 	d.scouts, d.nextScout = d.scouts+1, now.Add(scoutEvery)
+	newest, wasNewest := unexplored.newest(), d.tookNewest
+	d.tookNewest = false
 	source, place := unexplored[d.scouts/2%len(unexplored)], 1.0
 	switch {
-	case d.scouts%2 == 1:
-		source = cmp.Or(unexplored.newest(), source)
+	case newest != nil && !wasNewest:
+		source, d.tookNewest = newest, true
+	case d.scouts%2 == 1 && !wasNewest:
 	case l.urgency.front:
 		return Work{}, nil // an operator may have replayed the first to see whether the destination is back
 	default:
@@ -157,7 +159,7 @@ func (d *detour) succeeded(w *way) {
 	d.failures = 0
 	if w.scout && (w.likely || d.wayThrough(w.source) < 0) {
 		w.stride, d.ways = firstStride, append(d.ways, w)
-		d.scouts, d.scoutNow = 0, true
+		d.scouts, d.scoutNow, d.tookNewest = 0, true, false
 	}
 	w.succeeded()
 }

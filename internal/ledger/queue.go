@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"math"
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
@@ -70,6 +71,9 @@ func (s *Shard) offer(index statestore.Queue, complete bool) *queue {
 		q = &queue{
 			window: window{shard: s, index: index, complete: complete},
 			name:   dispatch.Queue{Lane: admission.Lane{Destination: index.Destination, Region: index.Region}, Lookups: index.Kind == statestore.Lookups},
+		}
+		if !complete {
+			q.arrivals = math.MaxInt32 // all that was there before
 		}
 		s.queues[index] = q
 	}

@@ -33,8 +33,8 @@ var troubles = []trouble{poison, hangingPoison, hanging, throttling, slowLog, sk
 const (
 	// Healthy reminders come due from warmUp until busyUntil.
 	warmUp, busyUntil = 5 * time.Second, 45 * time.Second
-	// coolDown is longer than any bound.
-	coolDown = 40 * time.Second
+	// The world then runs until all of them have been called, or for coolDown, which is longer than any bound.
+	coolDown = 2 * time.Minute
 	// hangers is more than a processor has slots.
 	hangers = 300
 	// slowLogBytes is what a slow log takes from one processor in a second.
@@ -104,9 +104,7 @@ func (l *lasting) plan() time.Duration {
 	for _, n := range l.nodes {
 		n.boot()
 	}
-	for at := warmUp; at < busyUntil+coolDown; at += tick {
-		l.after(at, l.watchOwners)
-	}
+	l.after(warmUp, l.watch)
 	l.stream("plain", 3, "")
 	if l.on[poison] {
 		l.outage = l.start.Add(l.sometime())

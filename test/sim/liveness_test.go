@@ -55,7 +55,11 @@ func TestHealthyRemindersKeepMoving(t *testing.T) {
 	}
 }
 
-func (l *lasting) watchOwners() {
+func (l *lasting) watch() {
+	l.after(tick, l.watch)
+	if l.now.Sub(l.start) > busyUntil && !slices.ContainsFunc(l.ids, func(id string) bool { return l.reminders[id].calls == 0 && !l.touches(l.reminders[id]) }) {
+		l.agenda = nil
+	}
 	for shard, n := range l.owners {
 		if n == nil || n.engine == nil || n.machine.Role(int32(shard)) != ownership.Owning {
 			l.unowned[shard] = append(l.unowned[shard], l.now)
@@ -86,7 +90,7 @@ func (l *lasting) bound(r *reminder, due, called time.Time) time.Duration {
 	if l.on[poison] && r.destination == "limited" {
 		bound += behindBatch
 	}
-	if l.on[poison] && l.on[slowLog] && r.destination == "limited" {
+	if l.on[slowLog] && (l.on[poison] && r.destination == "limited" || slices.Contains(partlyHanging, r.destination)) {
 		bound += slowSearch
 	}
 	away := map[time.Time]bool{}
