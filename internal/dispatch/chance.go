@@ -51,7 +51,7 @@ const drawEvery = 100 * time.Millisecond
 func (s *Scheduler) giveChances(now time.Time, begin func(*Job, time.Time)) (wake time.Time) {
 	for i := range s.draws {
 		d := &s.draws[i]
-		if !slices.ContainsFunc(s.byPool[:], func(l *line) bool { return l.Len() > 0 }) || s.free() <= s.reserve()/4 || s.room.Full() {
+		if !slices.ContainsFunc(s.byPool[:], func(l *line) bool { return l.Len() > 0 }) || s.free() <= s.reserve()/4 {
 			break
 		}
 		if s.free() <= s.reserve() && now.Before(s.standstillAt()) {
@@ -65,15 +65,26 @@ func (s *Scheduler) giveChances(now time.Time, begin func(*Job, time.Time)) (wak
 			if l := d.pick(now, s.byPool[admission.Trust].lanes, s.byPool[admission.Silent].lanes, s.atStandstill(now)); l != nil {
 				l.chance = chance{d, s.pools.ChanceEvery(l.receiver.policy.Timeout, now), d.guess}
 				d.guess, d.next = (d.guess+1)%len(d.guesses), now.Add(l.chance.cost)
-				s.rouse(l.receiver)
+				s.takeChance(l, now, begin)
 				wake = delay.Earliest(wake, s.serve(now, begin))
-				l.chance = chance{}
-				s.look(l.receiver, now)
 			}
 		}
 		wake = delay.Earliest(wake, d.next)
 	}
 	return wake
+}
+
+// takeChance starts a lane's next work even if the transaction is full. Chances are few, and
+// while commits are slow, another lane's backlog fills every transaction first.
+func (s *Scheduler) takeChance(l *lane, now time.Time, begin func(*Job, time.Time)) {
+	for l.chance.draw != nil {
+		if c := s.candidateOf(l, &revisit{}, now); c.lane == nil {
+			l.chance = chance{}
+		} else if job := s.start(c, now); job != nil {
+			begin(job, now)
+		}
+	}
+	s.rouse(l.receiver)
 }
 
 func (d *draw) pick(now time.Time, lines ...[]*lane) (best *lane) {

@@ -44,9 +44,11 @@ func (*list) Walk(float64) Walk  { return nil }
 type rig struct {
 	*Scheduler
 	jobs []*Job
+	// full is for a transaction that takes no further lease.
+	full bool
 }
 
-func (*rig) Full() bool    { return false }
+func (r *rig) Full() bool  { return r.full }
 func (*rig) CanPass() bool { return true }
 
 var names uint64

@@ -76,6 +76,17 @@ func TestABacklogKeepsItsPaceBesideHundredsThatHang(t *testing.T) {
 	}
 }
 
+func TestAChanceIsGivenAlthoughOthersHaveFilledTheTransaction(t *testing.T) {
+	r := newRig(t, many(300))
+	for i := range 300 {
+		r.flood(fmt.Sprint("d", i), 50)
+	}
+	r.dispatch(0)
+	r.full = true
+	r.offer("healthy", "1h", "2h")
+	r.expect(t, time.Second, "1h")
+}
+
 func TestACallCostsNoLookAtTheDestinationsThatWait(t *testing.T) {
 	for _, limit := range []string{"", "rate: 100/s\n"} {
 		r := newRig(t, limit+many(2000))

@@ -59,7 +59,9 @@ func (r *Room) Reset() (used int) {
 func (r *Room) Resize(used int, took, target time.Duration) {
 	limit := r.bytesEach()
 	if used >= limit {
-		limit *= 2
+		// Kafka lets ten seconds of a quota through at once, and then stalls the producer for
+		// as long as it is over. So a transaction stays a small part of what went before it.
+		limit += max(limit/16, min(limit, firstBytes-limit))
 	} else {
 		limit = min(limit, max(2*used, firstBytes, limit-limit/16))
 	}

@@ -104,7 +104,9 @@ func (l *loop) advance() (wake time.Time) {
 	} else {
 		*c = chunk{}
 	}
-	for _, report := range l.callers.collect() {
+	reports := l.callers.collect()
+	now = time.Now() // or an outcome could be dated before its call
+	for _, report := range reports {
 		l.engine.Finish(report, now)
 	}
 	actions, leaveBy := l.machine.Tick(now, func(number int32) bool { return l.engine.Drained(number, now) })

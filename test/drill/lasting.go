@@ -27,7 +27,7 @@ const (
 	lastingProcessors = 3
 	lastingRate       = 50
 	// A shorter run would end too soon after its crashes for anything to be late.
-	shortestLasting = 45 * time.Second
+	shortestLasting = time.Minute
 	longestLasting  = time.Hour
 
 	// promptBound is two probes of an open breaker, and a second to commit a lease.
@@ -36,6 +36,9 @@ const (
 	// aborts the last owner's transaction, and the shard is restored.
 	takeover  = 3*time.Second + abortEvery
 	leastPace = 0.9
+	// handover follows a thaw while calls hang. The processor joins again, a heartbeat brings the
+	// news, the others wait for their calls under way, and another heartbeat ends the rebalance.
+	handover = 2*time.Second + defaultTimeout + 2*time.Second
 
 	outageLength = 2 * time.Second
 )
@@ -56,9 +59,9 @@ func (o options) steps() []step {
 		{lastingSlowLog, 5, lastingSlowLog, (*drill).slowLog},
 		{lastingTransaction, 5, lastingTransaction, (*drill).openTransaction},
 		{lastingTransaction, 5, faultDowntime, (*drill).act},
-		{lastingPeers, 35, faultLose, (*drill).act},
-		{lastingPeers, 35, faultAdd, (*drill).act},
-		{lastingPeers, 35, faultFreeze, (*drill).freezeOldest},
+		{lastingPeers, 25, faultLose, (*drill).act},
+		{lastingPeers, 25, faultAdd, (*drill).act},
+		{lastingPeers, 25, faultFreeze, (*drill).freezeOldest},
 	}, func(s step) bool { return !o.lasts(s.fault) })
 }
 
@@ -105,6 +108,9 @@ func (d *drill) endure(ctx context.Context) error {
 		if s.kind == faultDowntime || s.kind == faultLose || s.kind == faultFreeze {
 			from := d.journal[len(d.journal)-1].From
 			d.evidence.Crashes = append(d.evidence.Crashes, check.Crash{From: from, Until: from.Add(d.session + takeover)})
+		}
+		if thawed := time.Now(); s.kind == faultFreeze && d.lasts(trace.Hanging) {
+			d.evidence.Crashes = append(d.evidence.Crashes, check.Crash{From: thawed, Until: thawed.Add(handover)})
 		}
 	}
 	if err := sleep(ctx, time.Until(d.at(100))); err != nil {

@@ -12,7 +12,7 @@ func TestALastingDrillRefusesWhatItWouldIgnore(t *testing.T) {
 		"--lasting --only poisson":           `no fault "poisson"`,
 		"--lasting --faults 3":               "leave out --faults",
 		"--lasting --brokers 127.0.0.1:9092": "leave out --brokers",
-		"--lasting --duration 20s":           "from 45s",
+		"--lasting --duration 20s":           "from 1m0s",
 	} {
 		if _, err := parseOptions(strings.Fields(args)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, want %q", args, err, want)
@@ -21,7 +21,7 @@ func TestALastingDrillRefusesWhatItWouldIgnore(t *testing.T) {
 }
 
 func TestALastingDrillKeepsDuebellsDefaults(t *testing.T) {
-	o, err := parseOptions([]string{"--lasting", "--duration", "45s"})
+	o, err := parseOptions([]string{"--lasting", "--duration", "1m"})
 	if err != nil {
 		t.Fatal(err)
 	}

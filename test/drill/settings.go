@@ -31,6 +31,7 @@ const (
 	defaultAttempts    = 5
 	defaultLongestWait = 30 * time.Minute
 	defaultProbe       = 5 * time.Second
+	defaultTimeout     = 15 * time.Second
 )
 
 func (d *drill) burst() int { return max(d.rate/10, 1) }
