@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"math"
 	"sync"
 	"time"
 )
@@ -72,10 +73,15 @@ func (m *Meter) Allowed(b *Budget, now time.Time) float64 {
 	return b.rate.PerSecond * b.part(m.share)
 }
 
-// SetRate changes a budget's limit and keeps its tokens.
+// arrivalLag is how much later a receiver may count the first calls of a burst than those after.
+const arrivalLag = 25 * time.Millisecond
+
+// SetRate changes a budget's limit and keeps its tokens. The calls that the rate adds within
+// arrivalLag are left out of the burst, up to a quarter of it.
 func (m *Meter) SetRate(b *Budget, rate Rate) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	rate.Burst -= math.Floor(min(rate.PerSecond*arrivalLag.Seconds(), rate.Burst/4))
 	b.rate = rate
 }
 

@@ -129,7 +129,7 @@ func TestWaits(t *testing.T) {
 }
 
 func TestConcurrentCallersShareOneBurst(t *testing.T) {
-	m := newMember(1, Rate{PerSecond: 100, Burst: 500})
+	m := newMember(1, Rate{PerSecond: 10, Burst: 500})
 	var calls atomic.Int64
 	var callers sync.WaitGroup
 	for range 8 {
@@ -173,6 +173,21 @@ func TestCallsThatAreRefusedAreGivenTurnsInOrder(t *testing.T) {
 	for i, wait := range waits {
 		if again := m.Spend(budgets, &turns[i], start.Add(wait)); wait == 0 || again != 0 {
 			t.Errorf("call %d waited %s, and must then wait %s more", i, wait, again)
+		}
+	}
+}
+
+// The first calls of a burst find a receiver cold, so it may count them later than those after.
+func TestBurstThatArrivesLateIsWithinTheRate(t *testing.T) {
+	const late = 25 * time.Millisecond
+	for _, rate := range []Rate{{50, 5}, {2000, 200}, {2000, 5000}} {
+		m, from := newMember(1, rate), start.Add(time.Minute)
+		calls := 0
+		for now := from; !now.After(from.Add(late)); now = now.Add(time.Millisecond) {
+			calls += m.exhaust(now)
+		}
+		if got := float64(calls); got > rate.Burst+1 || got < rate.Burst-1 {
+			t.Errorf("%+v: %d calls could arrive at once, want the burst", rate, calls)
 		}
 	}
 }
