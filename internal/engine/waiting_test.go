@@ -105,12 +105,12 @@ func TestOnlyABusyDestinationsLeasesCanWait(t *testing.T) {
 		}
 		r.Advance(r.now)
 	}
-	stage(200, "busy")
+	stage(100, "busy")
 	batch := r.Seal(r.now)
 	calls := r.Committed(batch, r.now, r.now)
 	r.Apply(batch, r.now)
 	if stage(1, "busy"); r.Shard(0).Uncommitted() == 0 || !r.CanWait() {
-		t.Error("a lease behind hundreds of others cannot wait")
+		t.Error("a lease behind a hundred others cannot wait")
 	}
 	if stage(1, "quiet"); r.CanWait() {
 		t.Error("another destination's only lease can wait")

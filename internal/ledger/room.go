@@ -63,7 +63,8 @@ func (r *Room) Resize(used int, took, target time.Duration) {
 		// as long as it is over. So a transaction stays a small part of what went before it.
 		limit += max(limit/16, min(limit, firstBytes-limit))
 	} else {
-		limit = min(limit, max(2*used, firstBytes, limit-limit/16))
+		// More slowly than it grows, since full transactions can alternate with small ones.
+		limit = min(limit, max(2*used, firstBytes, limit-limit/64))
 	}
 	if took > target/2 {
 		limit = min(limit, int(float64(used)*target.Seconds()/took.Seconds()))
