@@ -37,6 +37,8 @@ type Pools struct {
 	grown int
 	// jammedAt is since when lanes have been waiting for the trust pool, or zero.
 	jammedAt, shortAt time.Time
+	// stillAt is when the last standstill began.
+	stillAt time.Time
 }
 
 // For returns the pool of a lane's next call.
@@ -45,14 +47,22 @@ func (p *Pools) For(s *Standing, now time.Time) Pool {
 	switch {
 	case s.Timeouts > 1 || s.Timeouts > 0 && s.AnsweredAt.IsZero():
 		return Silent
-	// Whatever has jammed the pool, a lane that has answered since is not part of it.
-	case s.Timeouts > 0 || age > freshFor && (p.jammedAt.IsZero() || age > jamMemory || s.AnsweredAt.Before(p.jammedAt)):
+	case s.Timeouts > 0 || age > freshFor && (age > jamMemory || !p.outsideJam(s)):
 		return Trust
 	case s.Latency > slowAnswer:
 		return Slow
 	}
 	return Earned
 }
+
+// outsideJam reports whether a lane has answered since the trust pool jammed, and so is no part of the cause.
+func (p *Pools) outsideJam(s *Standing) bool {
+	return !p.jammedAt.IsZero() && !s.AnsweredAt.Before(p.jammedAt) && !s.AnsweredAt.Before(p.stillAt)
+}
+
+// StandStill says that lanes which had just answered have filled the slots with calls that hang.
+// Others that answered with them would do the same as soon as those have timed out.
+func (p *Pools) StandStill(since time.Time) { p.stillAt = since }
 
 func (p *Pools) short(now time.Time) bool { return now.Sub(p.shortAt) < shortFor }
 
@@ -114,7 +124,8 @@ func (p *Pools) SetJammed(jammed bool, now time.Time) {
 // the slots if all of them hang, or less if slots are short.
 func (p *Pools) ChanceEvery(timeout time.Duration, now time.Time) time.Duration {
 	slots := p.Total / 8
-	if p.short(now) || p.held[Trust]+p.held[Silent] > p.Total-p.Total/8 {
+	doubtful := p.held[Trust] + p.held[Silent]
+	if p.short(now) && p.held[Earned]+p.held[Slow]+doubtful > p.Total/2 || doubtful > p.Total-p.Total/8 {
 		slots /= 4
 	}
 	return timeout / time.Duration(max(slots, 1))

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -152,4 +153,32 @@ func TestSlotsLoseNothingAndKeepEachLanesOrder(t *testing.T) {
 			},
 		})
 	})
+}
+
+func TestChancesQuickenOnceSlotsAreFreeAgain(t *testing.T) {
+	p := Pools{Total: 256}
+	for range 250 {
+		p.Take(Earned)
+	}
+	p.RunShort(start)
+	scarce := p.ChanceEvery(15*time.Second, start)
+	for range 200 {
+		p.Release(Earned)
+	}
+	if free := p.ChanceEvery(15*time.Second, start); free >= scarce {
+		t.Errorf("a chance comes every %s, and every %s while slots were scarce", free, scarce)
+	}
+}
+
+func TestAnAnswerFromBeforeAStandstillVouchesForNothing(t *testing.T) {
+	p, now := Pools{Total: 256}, start.Add(20*time.Second)
+	p.SetJammed(true, start)
+	before, since := &Standing{AnsweredAt: start.Add(time.Second)}, &Standing{AnsweredAt: start.Add(3 * time.Second)}
+	if got := p.For(before, now); got != Earned {
+		t.Errorf("one that answered during the jam is in pool %d", got)
+	}
+	p.StandStill(start.Add(2 * time.Second))
+	if p.For(before, now) != Trust || p.For(since, now) != Earned {
+		t.Errorf("the pools are %d and %d", p.For(before, now), p.For(since, now))
+	}
 }

@@ -54,8 +54,11 @@ func (s *Scheduler) giveChances(now time.Time, begin func(*Job, time.Time)) (wak
 		if !slices.ContainsFunc(s.byPool[:], func(l *line) bool { return l.Len() > 0 }) || s.free() <= s.reserve()/4 {
 			break
 		}
-		if s.free() <= s.reserve() && now.Before(s.standstillAt()) {
-			return s.standstillAt()
+		if s.free() <= s.reserve() {
+			if now.Before(s.standstillAt()) {
+				return s.standstillAt()
+			}
+			s.pools.StandStill(s.standstillAt())
 		}
 		if again := s.meter.Await(s.budget, s.lead(), now); !again.IsZero() {
 			return again

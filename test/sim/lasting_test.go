@@ -73,6 +73,8 @@ type lasting struct {
 	on map[trouble]bool
 	// outage is when the receiver of mixed is down for two seconds, and hangFrom when the hangers stop answering.
 	outage, hangFrom time.Time
+	// hangTogether says that they are being called at that moment.
+	hangTogether bool
 	// blockedFrom is when each input partition got something that is slow to pass.
 	blockedFrom [shards]time.Time
 	// unowned lists the moments, a tick apart, at which each shard had no working owner.
@@ -132,14 +134,17 @@ func (l *lasting) plan() time.Duration {
 				}
 			}
 		}
-		// They are new, or have all answered just before, or are still answering.
+		// They are new, or have all answered just before, once or several times, or are in the middle of that.
 		begins := l.sometime() / 2
 		l.hangFrom = l.start.Add(begins)
-		switch l.rand.IntN(3) {
+		switch l.rand.IntN(4) {
 		case 0:
 			l.after(begins-time.Second, func() { toEach(1) })
 		case 1:
 			l.after(begins-time.Second, func() { toEach(6) })
+		case 2:
+			l.hangTogether = true
+			l.after(begins-l.upTo(time.Second), func() { toEach(6) })
 		}
 		l.after(begins, func() { toEach(4) })
 	}

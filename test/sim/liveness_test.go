@@ -82,6 +82,10 @@ func (l *lasting) bound(r *reminder, due, called time.Time) time.Duration {
 	if l.on[hanging] {
 		bound += amongHanging
 	}
+	// Under a rate, the backlog outlasts that wait.
+	if l.hangTogether && (due.Before(l.hangFrom.Add(oneTimeout)) || r.destination == "limited") {
+		bound += oneTimeout
+	}
 	if slices.Contains(partlyHanging, r.destination) {
 		bound += twoProbes + oneTimeout
 	} else if l.on[poison] && r.destination != "plain" {

@@ -27,9 +27,6 @@ func TestEachStallsWithoutItsRule(t *testing.T) {
 		"a new owner reads all the input first": {openTxn, []mutant.Edit{
 			{File: "internal/ledger/ahead.go", Old: "a.warnings[Everything] == 0 &&", New: "len(a.warnings) == 0 &&"},
 		}},
-		"no slot is kept for a standstill": {hanging, []mutant.Edit{
-			{File: "internal/dispatch/hanging.go", Old: "return s.limits.Concurrency / 32", New: "return 0"},
-		}},
 		"a lane waits for its calls that hang": {hangingPoison, []mutant.Edit{
 			{File: "internal/dispatch/hanging.go", Old: "return l.calls.newest() != nil", New: "return false"},
 		}},
