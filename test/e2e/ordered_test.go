@@ -87,7 +87,7 @@ func TestWhatHoldsAKey(t *testing.T) {
 	s.Send(event{"id": "by-mail", "key": "unsure", "destination": "mail"},
 		event{"id": "cannot-wait", "key": "unsure", "business_deadline": stack.In(time.Second)},
 		event{"action": "reschedule", "id": "retrying", "not_before": stack.In(5 * time.Hour)},
-		event{"action": "cancel", "id": "retrying"})
+		event{"action": "cancel", "id": "retrying", "key": "retrying"})
 	s.Expect("by-mail", 1, delivered)
 	s.Expect("cannot-wait", 0, "expired business_deadline_reached")
 	s.Expect("retrying", 1, cancelled)
