@@ -16,14 +16,18 @@ func TestHistory(t *testing.T) {
 		t.Skip("give -history FILE")
 	}
 	var all bytes.Buffer
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		w := newWorld(t, seed, intact)
-		w.history = &all
-		w.note("seed %d", seed)
-		if breaches := w.run(); len(breaches) > 0 {
-			t.Fatal(breaches)
+	play := func(newWorld func(testing.TB, uint64, sabotage) *world, seeds uint64) {
+		for seed := *firstSeed; seed < *firstSeed+seeds; seed++ {
+			w := newWorld(t, seed, intact)
+			w.history = &all
+			w.note("seed %d", seed)
+			if breaches := w.run(); len(breaches) > 0 {
+				t.Fatal(breaches)
+			}
 		}
 	}
+	play(newWorld, *seeds)
+	play(newLastingWorld, *lastingSeeds)
 	if err := os.WriteFile(*historyFile, all.Bytes(), 0o644); err != nil {
 		t.Fatal(err)
 	}
