@@ -66,11 +66,14 @@ func (p *Pools) StandStill(since time.Time) { p.stillAt = since }
 
 func (p *Pools) short(now time.Time) bool { return now.Sub(p.shortAt) < shortFor }
 
+// unproven counts the calls of lanes that have not just answered.
+func (p *Pools) unproven() int { return p.held[Trust] + p.held[Silent] }
+
 func (p *Pools) firstTrust() int { return max(p.Total/8, firstWindow) }
 
 // HasRoom reports whether a pool can take another call. ahead is how many leases may wait for a slot.
 func (p *Pools) HasRoom(pool Pool, ahead int, now time.Time) bool {
-	all := p.held[Slow] + p.held[Trust] + p.held[Silent] - ahead
+	all := p.held[Slow] + p.unproven() - ahead
 	switch {
 	case pool == Earned:
 		return true
@@ -106,7 +109,7 @@ func (p *Pools) TimedOut(pool Pool) {
 
 // Doubtful returns how many slots are with lanes that have not just answered, as far as
 // those can stand in for the reserve that a Claim keeps.
-func (p *Pools) Doubtful() int { return min(p.held[Trust]+p.held[Silent], p.Total*3/32) }
+func (p *Pools) Doubtful() int { return min(p.unproven(), p.Total*3/32) }
 
 // RunShort says that an earned call has found no slot.
 func (p *Pools) RunShort(now time.Time) { p.shortAt = now }
@@ -124,8 +127,8 @@ func (p *Pools) SetJammed(jammed bool, now time.Time) {
 // the slots if all of them hang, or less if slots are short.
 func (p *Pools) ChanceEvery(timeout time.Duration, now time.Time) time.Duration {
 	slots := p.Total / 8
-	doubtful := p.held[Trust] + p.held[Silent]
-	if p.short(now) && p.held[Earned]+p.held[Slow]+doubtful > p.Total/2 || doubtful > p.Total-p.Total/8 {
+	unproven := p.unproven()
+	if p.short(now) && p.held[Earned]+p.held[Slow]+unproven > p.Total/2 || unproven > p.Total-p.Total/8 {
 		slots /= 4
 	}
 	return timeout / time.Duration(max(slots, 1))

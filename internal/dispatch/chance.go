@@ -49,24 +49,25 @@ const drawEvery = 100 * time.Millisecond
 
 // giveChances makes the draws that are due, and returns when the next will be.
 func (s *Scheduler) giveChances(now time.Time, begin func(*Job, time.Time)) (wake time.Time) {
+	c := &s.capacity
 	for i := range s.draws {
 		d := &s.draws[i]
-		if !slices.ContainsFunc(s.byPool[:], func(l *line) bool { return l.Len() > 0 }) || s.free() <= s.reserve()/4 {
+		if !slices.ContainsFunc(c.byPool[:], func(l *line) bool { return l.Len() > 0 }) || c.free() <= c.reserve()/4 {
 			break
 		}
-		if s.free() <= s.reserve() {
-			if now.Before(s.standstillAt()) {
-				return s.standstillAt()
+		if c.free() <= c.reserve() {
+			if now.Before(c.standstillAt()) {
+				return c.standstillAt()
 			}
-			s.pools.StandStill(s.standstillAt())
+			c.pools.StandStill(c.standstillAt())
 		}
-		if again := s.meter.Await(s.budget, s.lead(), now); !again.IsZero() {
+		if again := s.meter.Await(s.budget, s.Lead.length(), now); !again.IsZero() {
 			return again
 		}
 		if !now.Before(d.next) {
 			d.next = now.Add(drawEvery)
-			if l := d.pick(now, s.byPool[admission.Trust].lanes, s.byPool[admission.Silent].lanes, s.atStandstill(now)); l != nil {
-				l.chance = chance{d, s.pools.ChanceEvery(l.receiver.policy.Timeout, now), d.guess}
+			if l := d.pick(now, c.byPool[admission.Trust].lanes, c.byPool[admission.Silent].lanes, c.atStandstill(now)); l != nil {
+				l.chance = chance{d, c.pools.ChanceEvery(l.receiver.policy.Timeout, now), d.guess}
 				d.guess, d.next = (d.guess+1)%len(d.guesses), now.Add(l.chance.cost)
 				s.takeChance(l, now, begin)
 				wake = delay.Earliest(wake, s.serve(now, begin))

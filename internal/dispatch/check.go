@@ -19,9 +19,9 @@ const (
 // Check returns the first invariant that does not hold, by name and then in detail.
 // jobs is the number that are out. Call it after Dispatch.
 func (s *Scheduler) Check(jobs int, now time.Time) error {
-	slots := s.slots
+	slots := s.capacity.slots
 	for _, r := range s.all {
-		asleep := !r.roused && (r.alarm.IsZero() || r.alarm.Sub(now) > s.maxLead())
+		asleep := !r.roused && (r.alarm.IsZero() || r.alarm.Sub(now) > s.Lead.longest())
 		for _, l := range r.lanes {
 			jobs, slots = jobs-l.outstanding, slots-l.slots
 			if asleep && l.line == nil && s.couldStart(l, now) {
@@ -37,7 +37,7 @@ func (s *Scheduler) Check(jobs int, now time.Time) error {
 
 func (s *Scheduler) couldStart(l *lane, now time.Time) bool {
 	calls, _ := l.calls.first()
-	lookups, _ := s.dueLookups(l, new(revisit), now)
+	lookups, _ := l.dueLookups(new(revisit), now)
 	if calls == nil && lookups == nil {
 		return false
 	}

@@ -15,12 +15,12 @@ import (
 // returns when to call it again if nothing else happens first; zero is never.
 func (s *Scheduler) Dispatch(now time.Time, room Room, begin func(*Job, time.Time)) (wake time.Time) {
 	s.room = room
-	s.planSpare(now)
+	s.Lead.planSpare(now)
 	for r := s.alarms.pop(now); r != nil; r = s.alarms.pop(now) {
 		s.rouse(r)
 	}
 	wake = s.serve(now, begin)
-	s.pools.SetJammed(s.byPool[admission.Trust].Len() > 0, now)
+	s.capacity.pools.SetJammed(s.capacity.byPool[admission.Trust].Len() > 0, now)
 	wake = delay.Earliest(wake, s.giveChances(now, begin))
 	return delay.Earliest(wake, s.alarms.next())
 }
@@ -38,11 +38,11 @@ func (s *Scheduler) serve(now time.Time, begin func(*Job, time.Time)) (wake time
 	// been looked at again and is still first.
 	var best candidate
 	for !s.room.Full() {
-		l, again := s.first(now)
+		l, again := s.lines.first(now)
 		if l == nil {
 			return again
 		}
-		if best.lane != nil && best.lane.receiver == l.receiver && l.line == s.ready {
+		if best.lane != nil && best.lane.receiver == l.receiver && l.line == s.lines.ready {
 			if job := s.start(best, now); job != nil {
 				begin(job, now)
 			}
@@ -50,21 +50,6 @@ func (s *Scheduler) serve(now time.Time, begin func(*Job, time.Time)) (wake time
 		best = s.look(l.receiver, now)
 	}
 	return time.Time{}
-}
-
-// first returns the most urgent lane of the lines that are open, or else when to ask again.
-func (s *Scheduler) first(now time.Time) (first *lane, again time.Time) {
-	for _, line := range s.lines {
-		if line.Len() == 0 || first != nil && first.urgency.compare(line.lanes[0].urgency) <= 0 {
-			continue
-		}
-		if open, at := line.open(now); open {
-			first = line.lanes[0]
-		} else {
-			again = delay.Earliest(again, at)
-		}
-	}
-	return first, again
 }
 
 // candidate is a lane's next work. It has no lane if that cannot start.
@@ -79,7 +64,7 @@ func (s *Scheduler) look(r *receiver, now time.Time) (best candidate) {
 	var again revisit
 	waiting := false
 	for _, l := range r.lanes {
-		s.planAhead(l, &again, now)
+		s.capacity.planAhead(l, &again, now)
 		c := s.candidateOf(l, &again, now)
 		waiting = waiting || len(l.calls) > 0
 		if c.lane != nil && (best.lane == nil || s.before(l, best.lane)) {
@@ -122,10 +107,10 @@ func (r *revisit) by(t time.Time) { r.at = delay.Earliest(r.at, t) }
 
 func (s *Scheduler) candidateOf(l *lane, again *revisit, now time.Time) candidate {
 	calls, call, blocked := l.firstUnexpired(s.room, again, now)
-	lookups, lookup := s.dueLookups(l, again, now)
+	lookups, lookup := l.dueLookups(again, now)
 	if calls == nil && lookups == nil {
 		l.setHeld(delivery.NoReason, now)
-		s.file(l, nil, urgency{})
+		s.lines.file(l, nil, urgency{})
 		return candidate{}
 	}
 	reason, line := s.holdOn(l, lookups == nil, again, now)
@@ -136,14 +121,14 @@ func (s *Scheduler) candidateOf(l *lane, again *revisit, now time.Time) candidat
 	}
 	switch {
 	case blocked && (lookups == nil || reason != delivery.NoReason):
-		line = s.forRoom
-	case line == s.byPool[admission.Silent]:
+		line = s.lines.forRoom
+	case line == s.capacity.byPool[admission.Silent]:
 		u = urgency{yields: true, lastOrder: l.lastOrder}
-	case line == s.byPool[admission.Trust] && l.outstanding > 0:
+	case line == s.capacity.byPool[admission.Trust] && l.outstanding > 0:
 		u.yields = true // one call each shows soonest which lanes answer
 	}
-	s.file(l, line, u)
-	if reason != delivery.NoReason || line != s.ready {
+	s.lines.file(l, line, u)
+	if reason != delivery.NoReason || line != s.lines.ready {
 		return candidate{}
 	}
 	return c
@@ -207,20 +192,20 @@ func (s *Scheduler) holdOn(l *lane, call bool, again *revisit, now time.Time) (d
 		again.by(grows)
 		return delivery.RateLimited, nil
 	}
-	if at := s.meter.Await(r.budget, min(s.lead()+r.precheckTime, s.maxLead()), now); !at.IsZero() {
+	if at := s.meter.Await(r.budget, min(s.Lead.length()+r.precheckTime, s.Lead.longest()), now); !at.IsZero() {
 		again.by(at)
 		return delivery.RateBudgetUnavailable, nil
 	}
-	if !s.meter.Await(l.region.budget, s.lead(), now).IsZero() {
+	if !s.meter.Await(l.region.budget, s.Lead.length(), now).IsZero() {
 		return delivery.RateBudgetUnavailable, l.region.line
 	}
-	if has, line := s.hasSlot(l, call, again, now); !has {
+	if has, line := s.capacity.hasSlot(l, call, again, now); !has {
 		return delivery.ConcurrencyLimit, line
 	}
-	if !s.meter.Await(s.budget, s.lead(), now).IsZero() {
-		return delivery.RateBudgetUnavailable, s.ready
+	if !s.meter.Await(s.budget, s.Lead.length(), now).IsZero() {
+		return delivery.RateBudgetUnavailable, s.lines.ready
 	}
-	return delivery.NoReason, s.ready
+	return delivery.NoReason, s.lines.ready
 }
 
 // newLine returns a line that is open while a condition holds and the top-level rate has a token.
@@ -228,21 +213,21 @@ func (s *Scheduler) newLine(holds func(now time.Time) (bool, time.Time)) *line {
 	l := &line{open: func(now time.Time) (bool, time.Time) {
 		open, again := holds(now)
 		if open {
-			again = s.meter.Await(s.budget, s.lead(), now)
+			again = s.meter.Await(s.budget, s.Lead.length(), now)
 		}
 		return open && again.IsZero(), again
 	}}
-	s.lines = append(s.lines, l)
+	s.lines.all = append(s.lines.all, l)
 	return l
 }
 
 func (s *Scheduler) makeLines() {
-	s.ready = s.newLine(func(time.Time) (bool, time.Time) { return true, time.Time{} })
+	s.lines.ready = s.newLine(func(time.Time) (bool, time.Time) { return true, time.Time{} })
 	for pool := range admission.PoolCount {
-		s.byPool[pool] = s.newLine(func(now time.Time) (bool, time.Time) {
-			return s.free() > s.reserve() && s.pools.HasRoom(pool, s.spare, now), time.Time{}
+		s.capacity.byPool[pool] = s.newLine(func(now time.Time) (bool, time.Time) {
+			return s.capacity.free() > s.capacity.reserve() && s.capacity.pools.HasRoom(pool, s.Lead.spare, now), time.Time{}
 		})
 	}
-	s.forRoom = &line{open: func(time.Time) (bool, time.Time) { return s.room.CanPass(), time.Time{} }}
-	s.lines = append(s.lines, s.forRoom)
+	s.lines.forRoom = &line{open: func(time.Time) (bool, time.Time) { return s.room.CanPass(), time.Time{} }}
+	s.lines.all = append(s.lines.all, s.lines.forRoom)
 }

@@ -42,13 +42,13 @@ type detour struct {
 
 func (d *detour) failing() bool { return d.failures >= failingAfter }
 
-// take returns a candidate's work, or in its place a call from further back, with its way.
-func (s *Scheduler) take(c candidate, now time.Time) (Work, *way, bool) {
+// take returns the candidate's work, or in its place a call from further back, with its way.
+func (c candidate) take(lead time.Duration, now time.Time) (Work, *way, bool) {
 	l := c.lane
 	d, probing := &l.detour, l.receiver.breaker.Open()
-	s.giveUpSteps(l, now)
+	l.giveUpSteps(lead, now)
 	switch {
-	case !c.lookup && s.stuck(l, new(revisit), now):
+	case !c.lookup && l.stuck(new(revisit), now):
 		d.atFront, d.frontHangs = max(d.atFront, failingAfter), true
 		return l.takeLikely(true, now)
 	case !c.lookup && l.crowded():

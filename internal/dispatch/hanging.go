@@ -1,30 +1,26 @@
 package dispatch
 
 import (
-	"slices"
 	"time"
 
-	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delay"
 )
 
 // A request that hangs says nothing until its timeout, and keeps its slot that long. These rules
-// keep a way open meanwhile: within a lane, and among lanes that have all begun to hang at once.
+// keep a way open within its lane meanwhile.
 
 const (
 	// mostBlind bounds a lane's calls from the front of its queue, or from anywhere, while those hang.
 	mostBlind = 10
 	// stepPatience is how much longer than is usual a step of a search may take there.
 	stepPatience = 500 * time.Millisecond
-	// The processor is at a standstill when no job outside the reserve has ended for standstillAfter.
-	standstillAfter = 500 * time.Millisecond
 )
 
 // stuck reports whether a lane has started nothing for a probe's interval, for want of its own
 // slots, and has a new reminder. That one may go beyond its window.
-func (s *Scheduler) stuck(l *lane, again *revisit, now time.Time) bool {
-	if l.slots < s.windowOf(l) {
+func (l *lane) stuck(again *revisit, now time.Time) bool {
+	if l.slots < l.window() {
 		return false
 	}
 	if at := l.servedAt.Add(l.receiver.limits.BreakerProbe); contract.At(now) < at {
@@ -40,10 +36,10 @@ func (l *lane) crowded() bool {
 }
 
 // giveUpSteps keeps a search from waiting for timeouts.
-func (s *Scheduler) giveUpSteps(l *lane, now time.Time) {
+func (l *lane) giveUpSteps(lead time.Duration, now time.Time) {
 	if l.frontHangs {
 		for _, w := range l.ways {
-			w.giveUpStep(now.Add(-stepPatience - s.lead() - 2*l.standing.Latency))
+			w.giveUpStep(now.Add(-stepPatience - lead - 2*l.standing.Latency))
 		}
 	}
 }
@@ -70,45 +66,15 @@ func (l *lane) takeLikely(newestOnly bool, now time.Time) (Work, *way, bool) {
 
 // dueLookups returns the source of a lookup that should go before any call, or nil. Lookups may
 // go to another server, and while that hangs they get one slot.
-func (s *Scheduler) dueLookups(l *lane, again *revisit, now time.Time) (Source, Head) {
+func (l *lane) dueLookups(again *revisit, now time.Time) (Source, Head) {
 	lookups, head := l.lookups.first()
 	switch {
 	case lookups == nil:
 	case head.Time > contract.At(now):
 		again.by(delay.Alarm(head.Time.Time(), now))
-	case len(l.calls) > 0 && (l.lookupsHang && l.lookupsOut > 0 || s.stuck(l, again, now)):
+	case len(l.calls) > 0 && (l.lookupsHang && l.lookupsOut > 0 || l.stuck(again, now)):
 	default:
 		return lookups, head
 	}
 	return nil, head
-}
-
-// reserve is how many slots are kept for a standstill. They go to lanes that draw a chance then,
-// and to those that have answered since.
-func (s *Scheduler) reserve() int {
-	if len(s.all) < 2 {
-		return 0
-	}
-	return s.limits.Concurrency / 32
-}
-
-func (s *Scheduler) standstillAt() time.Time { return s.movedAt.Add(standstillAfter) }
-
-// keptFrom returns how many slots a lane must leave free.
-func (s *Scheduler) keptFrom(l *lane, now time.Time) int {
-	switch at := s.standstillAt(); {
-	case l.standing.AnsweredAt.After(at):
-		return 0
-	case l.chance.draw != nil && !now.Before(at):
-		return s.reserve() / 4
-	}
-	return s.reserve()
-}
-
-// atStandstill returns the lanes that wait for a slot although they have earned one.
-func (s *Scheduler) atStandstill(now time.Time) []*lane {
-	if now.Before(s.standstillAt()) {
-		return nil
-	}
-	return slices.Concat(s.byPool[admission.Earned].lanes, s.byPool[admission.Slow].lanes)
 }

@@ -18,6 +18,8 @@ type receiver struct {
 	policy   *delivery.Policy
 	limits   admission.Limits
 	claim    admission.Claim
+	// allSlots is the processor's number.
+	allSlots int
 
 	budget  *admission.Budget
 	hold    admission.Hold
@@ -30,7 +32,7 @@ type receiver struct {
 	// alarm is zero unless the receiver is at this place in the scheduler's alarms.
 	alarm time.Time
 	place int
-	// hasNews says that it is in withNews.
+	// hasNews says that it is in Peers.withNews.
 	hasNews          bool
 	breakerNewsUntil time.Time
 	// These are sums over the lanes.
@@ -97,6 +99,7 @@ func (s *Scheduler) receiver(name string) *receiver {
 		r = &receiver{name: name, budget: s.meter.Budget(destinationBudget + name)}
 		s.configure(r)
 		s.receivers[name], s.all = r, append(s.all, r)
+		s.capacity.shared = len(s.all) > 1
 	}
 	return r
 }
@@ -108,6 +111,7 @@ func (s *Scheduler) configure(r *receiver) {
 		r.endpoint, r.limits = d.Endpoint, d.Limits
 	}
 	r.claim = admission.Claim{Limit: r.limits.Concurrency, Sole: all.Len() == 1, Regional: len(s.limits.Regions) > 1 || len(r.lanes) > 1}
+	r.allSlots = s.limits.Concurrency
 	s.meter.SetRate(r.budget, r.limits.Rate)
 	s.rouse(r)
 }
@@ -135,8 +139,8 @@ func (s *Scheduler) region(name string) *region {
 	}
 	if r.line == nil && s.limits.Regions[name].PerSecond > 0 {
 		r.line = s.newLine(func(now time.Time) (bool, time.Time) {
-			again := s.meter.Await(r.budget, s.lead(), now)
-			return again.IsZero() && s.free() > 0, again
+			again := s.meter.Await(r.budget, s.Lead.length(), now)
+			return again.IsZero() && s.capacity.free() > 0, again
 		})
 	}
 	return r

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/delay"
 )
 
 // urgency orders lanes by the work that each would start.
@@ -47,8 +48,33 @@ func (h *line) Pop() any {
 	return nil
 }
 
+// lines is all of a scheduler's.
+type lines struct {
+	all []*line
+	// ready is for lanes that lack at most the top-level rate's token, and forRoom for those that
+	// wait for the next transaction.
+	ready, forRoom *line
+	// filed counts lanes' changes of line.
+	filed uint64
+}
+
+// first returns the most urgent lane of the lines that are open, or else when to ask again.
+func (ls *lines) first(now time.Time) (first *lane, again time.Time) {
+	for _, line := range ls.all {
+		if line.Len() == 0 || first != nil && first.urgency.compare(line.lanes[0].urgency) <= 0 {
+			continue
+		}
+		if open, at := line.open(now); open {
+			first = line.lanes[0]
+		} else {
+			again = delay.Earliest(again, at)
+		}
+	}
+	return first, again
+}
+
 // file puts a lane in a line, or in none if that is nil.
-func (s *Scheduler) file(l *lane, in *line, u urgency) {
+func (ls *lines) file(l *lane, in *line, u urgency) {
 	moved := l.urgency != u
 	l.urgency = u
 	if l.line == in {
@@ -60,8 +86,8 @@ func (s *Scheduler) file(l *lane, in *line, u urgency) {
 	if l.line != nil {
 		heap.Remove(l.line, l.place)
 	}
-	s.filed++
-	if l.line, l.filedAt = in, s.filed; in != nil {
+	ls.filed++
+	if l.line, l.filedAt = in, ls.filed; in != nil {
 		heap.Push(in, l)
 	}
 }

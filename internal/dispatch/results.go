@@ -7,11 +7,6 @@ import (
 	"github.com/duebell/duebell/internal/delivery"
 )
 
-// ObserveCommit learns how far leases must run ahead.
-func (s *Scheduler) ObserveCommit(took time.Duration) {
-	s.commitTime += (min(took, s.limits.StartWindow/2) - s.commitTime) / 4
-}
-
 // ObservePrecheck learns how long a destination's prechecks take. It reports whether the
 // answer still stands: one about a reminder or an endpoint that has changed since does not.
 func (s *Scheduler) ObservePrecheck(job *Job, current *delivery.Record, took time.Duration) (stands bool) {
@@ -27,7 +22,7 @@ func (s *Scheduler) ObserveInquiry(report Report, now time.Time) {
 	job := report.Job
 	job.hung = report.Answer.Finding == delivery.NoAnswer && report.Took > time.Second
 	if job.hung || job.lane.standing.Timeouts == 0 {
-		s.observeWait(job, report.Took, now)
+		s.capacity.observeWait(job, report.Took, now)
 	}
 	switch {
 	case job.Kind == Lookup:
@@ -39,26 +34,13 @@ func (s *Scheduler) ObserveInquiry(report Report, now time.Time) {
 	}
 }
 
-// observeWait moves a lane's standing.
-func (s *Scheduler) observeWait(job *Job, took time.Duration, now time.Time) {
-	l := job.lane
-	switch {
-	case !job.hung:
-		l.standing.Answered(l.slots, s.windowOf(l), took, now)
-		s.pools.Answered(job.pool)
-	case job.Order > l.lastAnswered:
-		l.standing.TimedOut()
-		s.pools.TimedOut(job.pool)
-	}
-}
-
 // ObserveResult takes from a call's result what it says about the receiver.
 //
 // A failure says nothing of the receiver if a later call has succeeded meanwhile.
 func (s *Scheduler) ObserveResult(job *Job, result delivery.Result, now time.Time) {
 	l, r := job.lane, job.lane.receiver
 	job.hung = result.Duration >= r.policy.Timeout*9/10
-	if s.observeWait(job, result.Duration, now); !job.hung {
+	if s.capacity.observeWait(job, result.Duration, now); !job.hung {
 		l.lastAnswered = max(l.lastAnswered, job.Order)
 	}
 	failed := r.breaker.Failed
@@ -101,19 +83,6 @@ func (s *Scheduler) moveBreaker(r *receiver, detail string, now time.Time, move 
 	}
 	if open || wasOpen {
 		r.breakerNewsUntil = now.Add(admission.LoanTerm)
-		s.spread(r)
+		s.Peers.spread(r)
 	}
-}
-
-func (s *Scheduler) throttle(job *Job, retryAfter time.Duration, now time.Time) {
-	l, r := job.lane, job.lane.receiver
-	// Calls that were out together are throttled together; that is one round.
-	if !now.Before(l.heldUntil()) {
-		l.throttles++
-	}
-	if r.limits.ThrottleScope == admission.ScopeReminder {
-		l.failed(job)
-		return
-	}
-	s.Hold(Hold{Destination: r.name, Region: l.Region, For: r.policy.ThrottleWait(l.throttles, retryAfter)}, now)
 }

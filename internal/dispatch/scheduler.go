@@ -29,6 +29,9 @@ type Limits struct {
 
 // Scheduler is not safe for concurrent use; only its Jobs are.
 type Scheduler struct {
+	Lead  *Lead
+	Peers *Peers
+
 	limits Limits
 	log    *slog.Logger
 	pauses Pauses
@@ -44,34 +47,16 @@ type Scheduler struct {
 	// is first in a line that is open.
 	roused, wereRoused []*receiver
 	alarms             alarms
-	lines              []*line
-	ready, forRoom     *line
-	byPool             [admission.PoolCount]*line
+	lines              lines
 	// room is that of the last Dispatch.
 	room Room
-	// withNews is the receivers of which other processors are being told.
-	withNews []*receiver
 
-	// slots and payloadBytes are held by all outstanding jobs.
-	slots, payloadBytes int
-	pools               admission.Pools
-	draws               [2]draw
-	// movedAt is when a job last began or ended, but for those that a standstill has let into the reserve.
-	movedAt time.Time
+	capacity capacity
+	draws    [2]draw
 	// newHolds is for TakeNewHolds.
 	newHolds []Hold
-	// granted counts jobs, which gives each its Order, and filed counts lanes' changes of line.
-	granted, filed uint64
-
-	// commitTime is a moving average.
-	commitTime time.Duration
-	// spare is how many leases run ahead for the lanes that have none of their own, and
-	// scattered how fast those lanes finish.
-	spare     int
-	scattered admission.Pace
-	// unsealed counts each lane's leases in the open transaction, and unsealedSpare those of such lanes.
-	unsealed      map[*lane]int
-	unsealedSpare int
+	// granted counts jobs, which gives each its Order.
+	granted uint64
 }
 
 // The names of budgets start with these.
@@ -84,10 +69,9 @@ const (
 // New returns a scheduler with no work, and no share of any budget. Call SetLimits first.
 // name must be unique to this run of this processor.
 func New(name uint64, log *slog.Logger) *Scheduler {
-	s := &Scheduler{
-		log: log, regions: map[string]*region{}, receivers: map[string]*receiver{}, unsealed: map[*lane]int{},
-		scattered: admission.Pace{Window: finishingWindow}, draws: newDraws(),
-	}
+	s := &Scheduler{log: log, regions: map[string]*region{}, receivers: map[string]*receiver{}, draws: newDraws()}
+	s.Lead, s.Peers = newLead(&s.limits), &Peers{scheduler: s}
+	s.capacity = capacity{limits: &s.limits, lead: s.Lead}
 	s.meter.SetName(name)
 	s.budget = s.meter.Budget(topBudget)
 	s.makeLines()
@@ -96,7 +80,7 @@ func New(name uint64, log *slog.Logger) *Scheduler {
 
 // SetLimits switches to new destinations, regions and rates.
 func (s *Scheduler) SetLimits(limits Limits) {
-	s.limits, s.pools.Total = limits, limits.Concurrency
+	s.limits, s.capacity.pools.Total = limits, limits.Concurrency
 	s.meter.SetRate(s.budget, limits.Rate)
 	// A budget must be there to fill, or to be lent, before it is first used here.
 	for _, name := range slices.Sorted(maps.Keys(limits.Regions)) {
@@ -118,6 +102,17 @@ func (s *Scheduler) SetLimits(limits Limits) {
 // SetShare sets the fraction of every budget that this processor may spend.
 func (s *Scheduler) SetShare(share float64, now time.Time) {
 	s.meter.SetShare(share, now)
+	s.rouseAll()
+}
+
+// HandOver takes out the tokens of a part of the share, which is about to be given up.
+func (s *Scheduler) HandOver(part float64, now time.Time) admission.Reserves {
+	return s.meter.Withdraw(part, now)
+}
+
+// TakeOver adds the tokens of a part that has been added to the share.
+func (s *Scheduler) TakeOver(part float64, reserves admission.Reserves, now time.Time) {
+	s.meter.Deposit(part, reserves, now)
 	s.rouseAll()
 }
 

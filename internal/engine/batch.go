@@ -65,7 +65,7 @@ func (b *Batch) Rewound() bool {
 
 // resetRoom starts to count what the next transaction will hold.
 func (e *Engine) resetRoom() (used int) {
-	e.scheduler.Sealed()
+	e.scheduler.Lead.Sealed()
 	return e.shared.Room.Reset()
 }
 
@@ -73,7 +73,7 @@ func (e *Engine) resetRoom() (used int) {
 // whatever its size, and so do those before it at most. The rest is what its size has cost.
 func (e *Engine) observeCommit(b *Batch, fenced, now time.Time) {
 	window, fixed := e.cfg.StartWindow, now.Sub(fenced)
-	e.scheduler.ObserveCommit(now.Sub(b.sealedAt))
+	e.scheduler.Lead.ObserveCommit(now.Sub(b.sealedAt))
 	e.shared.Room.Resize(b.used, fenced.Sub(b.sealedAt)-fixed, window/4)
 	if fixed < window*9/10 {
 		e.slowCommits = 0

@@ -130,7 +130,7 @@ func (e *Engine) Drain(number int32, now time.Time) {
 	if e.shares(s) {
 		s.LeaveReserves(e.scheduler.HandOver(1/float64(e.layout.Shards), now))
 	}
-	e.lentUntil[number] = e.scheduler.LentUntil()
+	e.lentUntil[number] = e.scheduler.Peers.LentUntil()
 	s.Drain()
 	e.reshare(now)
 }
@@ -148,7 +148,7 @@ func (e *Engine) Drop(number int32, now time.Time) {
 	if s == nil {
 		return
 	}
-	e.lentUntil[number] = e.scheduler.LentUntil()
+	e.lentUntil[number] = e.scheduler.Peers.LentUntil()
 	s.dropped, e.shards = true, slices.Delete(e.shards, at, at+1)
 	e.reshare(now)
 	e.gatherPauses()

@@ -130,7 +130,7 @@ func (e *Engine) begin(job *dispatch.Job, now time.Time) {
 // lease stages the record of a call. The job then waits in the ledger for its commit.
 func (e *Engine) lease(job *dispatch.Job, now time.Time) {
 	if e.calls[job.Shard].Lease(job, now) {
-		e.scheduler.Leased(job)
+		e.scheduler.Lead.Leased(job)
 	} else {
 		e.end(job, refundToken, now)
 	}

@@ -3,7 +3,6 @@ package engine
 import (
 	"time"
 
-	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/dispatch"
 	"github.com/duebell/duebell/internal/query"
@@ -61,13 +60,5 @@ func (e *Engine) loansEnd(now time.Time) (next time.Time) {
 	return next
 }
 
-// Peers is the engine's side of what processors tell each other.
-type Peers interface {
-	Ask(peers int, now time.Time) (dispatch.Question, bool)
-	Answer(q dispatch.Question, keptUntil, now time.Time) admission.Loans
-	Borrow(loans admission.Loans, asked, now time.Time)
-	LentUntil() time.Time
-}
-
-// Peers returns that. Call Advance after using it. Only LentUntil is for other goroutines.
-func (e *Engine) Peers() Peers { return e.scheduler }
+// Peers returns the engine's side of what processors tell each other. Call Advance after using it.
+func (e *Engine) Peers() *dispatch.Peers { return e.scheduler.Peers }

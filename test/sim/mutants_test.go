@@ -22,7 +22,7 @@ func TestEachStallsWithoutItsRule(t *testing.T) {
 		}},
 		"slots are shared but not earned": {hanging, []mutant.Edit{
 			{File: "internal/dispatch/capacity.go", Old: "if l.receiver.claim.Sole && len(l.receiver.lanes) == 1 {", New: "if true {"},
-			{File: "internal/dispatch/capacity.go", Old: "l.standing.Window(l.receiver.claim.Sole, s.limits.Concurrency)", New: "s.limits.Concurrency"},
+			{File: "internal/dispatch/capacity.go", Old: "l.standing.Window(l.receiver.claim.Sole, l.receiver.allSlots)", New: "l.receiver.allSlots"},
 		}},
 		"a new owner reads all the input first": {openTxn, []mutant.Edit{
 			{File: "internal/ledger/ahead.go", Old: "a.warnings[Everything] == 0 &&", New: "len(a.warnings) == 0 &&"},
