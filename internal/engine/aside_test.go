@@ -70,7 +70,7 @@ func TestAShardThatCannotReadAResumeDoesNotKeepOthersPaused(t *testing.T) {
 	r.must(err)
 	r.Open(other, r.now)
 	defer r.Drop(1, r.now)
-	r.Shard(1).LookedAhead(ledger.Unread{})
+	r.Shard(1).Ahead.Looked(ledger.Unread{})
 	item := intake.Decode(r.cfg, 1, &kgo.Record{Topic: r.cfg.Topics.Input, Timestamp: r.now, Value: []byte(`{"id": "other"}`)}, r.now)
 	item.Home = 1
 	r.Intake(1, []intake.Item{item}, r.now)

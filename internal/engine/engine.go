@@ -104,9 +104,9 @@ func (e *Engine) Open(r *ledger.Restored, now time.Time) {
 	s.Shard = ledger.Open(r, &e.shared, e.calls[r.Number], &s.outbox, now)
 	e.RaiseLevel(s.Level())
 	if !r.HasPosition && r.Number < e.layout.Shards {
-		s.KeepReserves()
+		s.Limits.KeepReserves()
 	}
-	for _, hold := range s.TakeHolds(now) {
+	for _, hold := range s.Limits.TakeHolds(now) {
 		e.scheduler.Hold(hold, now)
 	}
 	e.gatherPauses()
@@ -128,7 +128,7 @@ func (e *Engine) Drain(number int32, now time.Time) {
 		return
 	}
 	if e.shares(s) {
-		s.LeaveReserves(e.scheduler.HandOver(1/float64(e.layout.Shards), now))
+		s.Limits.LeaveReserves(e.scheduler.HandOver(1/float64(e.layout.Shards), now))
 	}
 	e.lentUntil[number] = e.scheduler.Peers.LentUntil()
 	s.Drain()

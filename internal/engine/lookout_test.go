@@ -20,7 +20,7 @@ func (r *rig) takeOver(downtime time.Duration, events ...string) (read func()) {
 	for i, event := range events {
 		lookout.Read(r.cfg, 1, []*kgo.Record{{Topic: r.cfg.Topics.Input, Offset: r.offset + int64(i), Value: []byte(event)}}, r.now)
 	}
-	r.open().LookedAhead(ledger.Unread{Input: map[int32][]ledger.Warning{0: lookout.For(0, 1, r.offset)}})
+	r.open().Ahead.Looked(ledger.Unread{Input: map[int32][]ledger.Warning{0: lookout.For(0, 1, r.offset)}})
 	r.rest()
 	return func() {
 		for _, event := range events {
@@ -40,11 +40,11 @@ func TestOnlyWhatAnUnreadRecordNamesIsHeld(t *testing.T) {
 	read := r.takeOver(time.Hour, `{"id":"new"}`, `{"action":"cancel","id":"cancelled0"}`, `{"action":"cancel","key":"k"}`,
 		`{"action":"import_delivered","id":"imported0"}`, `{"payload":{},"id":"spelt oddly0","\u0041c-TION":"Cancel"}`,
 		`{"action":"reschedule","id":"moved0","business_deadline":"2027-03-01T11:00:00Z"}`, `{"action":"cancel","id":"wanted0","typo":1}`)
-	if held, _ := r.Shard(0).Held(); fmt.Sprint(r.calls) != "map[wanted0:1]" || held != 7 || r.count(delivery.Expired) > 0 {
+	if held, _ := r.Shard(0).Ahead.Held(); fmt.Sprint(r.calls) != "map[wanted0:1]" || held != 7 || r.count(delivery.Expired) > 0 {
 		t.Fatalf("%v were called, %d are held and %d expired", r.calls, held, r.count(delivery.Expired))
 	}
 	read()
-	if held, _ := r.Shard(0).Held(); fmt.Sprint(r.calls) != "map[moved0:1 new:1 wanted0:1]" || held != 0 || r.count(delivery.Suppressed) != 5 {
+	if held, _ := r.Shard(0).Ahead.Held(); fmt.Sprint(r.calls) != "map[moved0:1 new:1 wanted0:1]" || held != 0 || r.count(delivery.Suppressed) != 5 {
 		t.Errorf("%v were called, %d are held and %d suppressed", r.calls, held, r.count(delivery.Suppressed))
 	}
 }

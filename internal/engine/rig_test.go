@@ -79,7 +79,7 @@ func (r *rig) open() *ledger.Shard {
 }
 
 func (r *rig) reopen() {
-	r.open().LookedAhead(ledger.Unread{})
+	r.open().Ahead.Looked(ledger.Unread{})
 	r.rest()
 }
 

@@ -31,7 +31,7 @@ func (e *Engine) reshare(now time.Time) {
 		if !e.shares(s) {
 			continue
 		}
-		if reserves := s.TakeReserves(); reserves != nil {
+		if reserves := s.Limits.TakeReserves(); reserves != nil {
 			e.scheduler.TakeOver(1/float64(e.layout.Shards), reserves, now)
 		}
 	}
@@ -41,7 +41,7 @@ func (e *Engine) reshare(now time.Time) {
 func (e *Engine) keepHolds(now time.Time) {
 	for _, hold := range e.scheduler.TakeNewHolds() {
 		for _, s := range e.shards {
-			s.NoteHold(hold, now)
+			s.Limits.NoteHold(hold, now)
 		}
 	}
 }

@@ -41,9 +41,9 @@ type Unread struct {
 // maxHeld bounds the reminders that are held in memory. Beyond it the whole shard waits.
 const maxHeld = 20_000
 
-// ahead lets a shard serve before it has read what was written while nobody did. It holds
+// Ahead lets a shard serve before it has read what was written while nobody did. It holds
 // just the reminders that such a record may cancel or move, until that has been read.
-type ahead struct {
+type Ahead struct {
 	shard *Shard
 	// unread is nil until the look ahead has ended.
 	unread *Unread
@@ -56,9 +56,8 @@ type ahead struct {
 	tooMany   bool
 }
 
-// LookedAhead lets the shard serve whatever the warnings are not about.
-func (s *Shard) LookedAhead(unread Unread) {
-	a := &s.ahead
+// Looked lets the shard serve whatever the warnings are not about.
+func (a *Ahead) Looked(unread Unread) {
 	a.unread, a.warnings, a.held = &unread, map[Subject]int{}, map[Subject][]string{}
 	for _, w := range unread.Inbox {
 		a.warnings[w.Subject]++
@@ -71,10 +70,10 @@ func (s *Shard) LookedAhead(unread Unread) {
 }
 
 // Awaited returns the offset of the first warning that is left in each other shard's partition.
-func (s *Shard) Awaited() map[int32]int64 {
+func (a *Ahead) Awaited() map[int32]int64 {
 	first := map[int32]int64{}
-	for partition, list := range s.ahead.unread.Input {
-		if partition != s.number && len(list) > 0 {
+	for partition, list := range a.unread.Input {
+		if partition != a.shard.number && len(list) > 0 {
 			first[partition] = list[0].Offset
 		}
 	}
@@ -83,10 +82,10 @@ func (s *Shard) Awaited() map[int32]int64 {
 
 // Forwarded says that other shards' partitions have been read to these offsets, and where the
 // inbox ended after that.
-func (s *Shard) Forwarded(read map[int32]int64, inboxEnd int64) {
-	u := s.ahead.unread
+func (a *Ahead) Forwarded(read map[int32]int64, inboxEnd int64) {
+	u := a.unread
 	for partition, list := range u.Input {
-		for ; partition != s.number && len(list) > 0 && list[0].Offset < read[partition]; list = list[1:] {
+		for ; partition != a.shard.number && len(list) > 0 && list[0].Offset < read[partition]; list = list[1:] {
 			u.Inbox = append(u.Inbox, Warning{list[0].Subject, inboxEnd - 1})
 		}
 		u.Input[partition] = list
@@ -94,10 +93,10 @@ func (s *Shard) Forwarded(read map[int32]int64, inboxEnd int64) {
 }
 
 // Held returns how many due reminders wait for a record to be read, and since when.
-func (s *Shard) Held() (int, time.Time) { return s.ahead.heldCount, s.ahead.heldSince }
+func (a *Ahead) Held() (int, time.Time) { return a.heldCount, a.heldSince }
 
 // review lets go of the reminders whose warnings have all been read.
-func (a *ahead) review() {
+func (a *Ahead) review() {
 	if len(a.warnings) == 0 {
 		return
 	}
@@ -107,11 +106,11 @@ func (a *ahead) review() {
 	}
 	a.unread.Inbox = a.dropBefore(s.position.Inbox.Offset, a.unread.Inbox)
 	if len(a.warnings) == 0 {
-		*a = ahead{shard: s, unread: new(Unread)}
+		*a = Ahead{shard: s, unread: new(Unread)}
 	}
 }
 
-func (a *ahead) dropBefore(offset int64, list []Warning) []Warning {
+func (a *Ahead) dropBefore(offset int64, list []Warning) []Warning {
 	for ; len(list) > 0 && list[0].Offset < offset; list = list[1:] {
 		subject := list[0].Subject
 		if a.warnings[subject]--; a.warnings[subject] > 0 {
@@ -127,17 +126,17 @@ func (a *ahead) dropBefore(offset int64, list []Warning) []Warning {
 	return list
 }
 
-func (a *ahead) letsServe() bool {
+func (a *Ahead) letsServe() bool {
 	return a.unread != nil && a.warnings[Everything] == 0 && (!a.tooMany || a.ofNoReminder())
 }
 
-func (a *ahead) letsForget() bool { return a.warnings[Retention] == 0 }
+func (a *Ahead) letsForget() bool { return a.warnings[Retention] == 0 }
 
-func (a *ahead) ofNoReminder() bool { return len(a.warnings) <= min(a.warnings[Retention], 1) }
+func (a *Ahead) ofNoReminder() bool { return len(a.warnings) <= min(a.warnings[Retention], 1) }
 
 // holds reports whether a reminder that has been taken from a window must be left as it is.
 // If so, it will be offered again.
-func (a *ahead) holds(r *delivery.Record, now time.Time) bool {
+func (a *Ahead) holds(r *delivery.Record, now time.Time) bool {
 	if a.ofNoReminder() {
 		return false
 	}

@@ -46,7 +46,7 @@ func serving(t *testing.T) (*Shard, *alone) {
 	a := new(alone)
 	s := Open(must(Load(0, newStore(t), nil)), &Shared{Destinations: cfg.Destinations, Scheduler: a, Log: slog.New(slog.DiscardHandler)}, new(Calls), a, now)
 	t.Cleanup(func() { s.Close(nil) })
-	s.LookedAhead(Unread{})
+	s.Ahead.Looked(Unread{})
 	s.Tick(now)
 	return s, a
 }

@@ -95,20 +95,18 @@ func (q *queue) Peek() (dispatch.Head, bool) {
 }
 
 func (q *queue) MayPass() bool {
-	return !q.shard.ahead.ofNoReminder() || q.shard.shared.Destinations.PolicyFor(q.index.Destination).Ordered
+	return !q.shard.Ahead.ofNoReminder() || q.shard.shared.Destinations.PolicyFor(q.index.Destination).Ordered
 }
 
-func (q *queue) Take(now time.Time) (dispatch.Work, bool) {
-	return q.shard.letOut(q.pop(), q.name.Lookups, now)
-}
+func (q *queue) Take(now time.Time) (dispatch.Work, bool) { return q.letOut(now) }
 
-// letOut returns the work for a reminder that was in a queue, unless it cannot go after all.
-// r is nil if its entry was stale.
-func (s *Shard) letOut(r *delivery.Record, lookup bool, now time.Time) (dispatch.Work, bool) {
+// letOut removes the head and returns its work, unless that is stale or cannot go after all.
+func (w *window) letOut(now time.Time) (dispatch.Work, bool) {
+	s, r, lookup := w.shard, w.pop(), w.index.Kind == statestore.Lookups
 	if r == nil || s.jobs[r.ID] != nil {
 		return dispatch.Work{}, false // it is offered again when its job ends
 	}
-	if s.ahead.holds(r, now) {
+	if s.Ahead.holds(r, now) {
 		s.shared.Room.passed++
 		return dispatch.Work{}, false
 	}

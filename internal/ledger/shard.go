@@ -10,7 +10,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/delivery"
@@ -65,6 +64,9 @@ type Outbox interface {
 
 // Shard is one tenure of a shard. When it is lost and restored, that is a new value.
 type Shard struct {
+	Ahead  Ahead
+	Limits Limits
+
 	number int32
 	shared *Shared
 	outbox Outbox
@@ -75,15 +77,11 @@ type Shard struct {
 	// phase is CatchingUp, Serving or Draining. aside keeps the shard in the first.
 	phase string
 	aside aside
-	ahead ahead
 	// position and level are as staged.
 	position Position
 	level    wire.Level
 	unsure   *query.Unsure
 	pauses   dispatch.Pauses
-	// holds and reserves were in the ledger at takeover, and have not been taken yet.
-	holds    []query.Hold
-	reserves admission.Reserves
 
 	// jobs holds each reminder's outstanding call, precheck or lookup.
 	jobs    map[string]*dispatch.Job
@@ -100,9 +98,10 @@ func Open(r *Restored, shared *Shared, calls *Calls, outbox Outbox, now time.Tim
 		number: r.Number, shared: shared, outbox: outbox, store: r.Store, calls: calls,
 		buffer: buffer{store: r.Store, reader: r.Store.Reader(), room: &shared.Room, encoder: &shared.encoder},
 		phase:  query.CatchingUp, position: r.Position, level: r.level, unsure: r.unsure, pauses: r.pauses, cancels: r.cancels,
-		holds: r.holds, reserves: r.reserves, jobs: map[string]*dispatch.Job{}, queues: map[statestore.Queue]*queue{},
+		jobs: map[string]*dispatch.Job{}, queues: map[statestore.Queue]*queue{},
 	}
-	s.aside.shard, s.ahead.shard, s.cancels.shard, s.purger.shard = s, s, s, s
+	s.aside.shard, s.Ahead.shard, s.cancels.shard, s.purger.shard = s, s, s, s
+	s.Limits = Limits{shard: s, holds: r.holds, reserves: r.reserves}
 	s.timers, s.lines = newTimers(s, r.leases, now), newKeyLines(s)
 	shared.Room.shards++
 	// Committing at once puts the position back in the group, where other shards'
@@ -119,15 +118,15 @@ func (s *Shard) Tick(now time.Time) (wake time.Time) {
 		return wake
 	}
 	s.aside.review()
-	s.ahead.review()
-	if s.Phase() == query.CatchingUp && s.ahead.letsServe() {
+	s.Ahead.review()
+	if s.Phase() == query.CatchingUp && s.Ahead.letsServe() {
 		s.serve(now)
 	}
 	s.shared.Room.For = forMaintenance
 	wake = delay.Earliest(wake, s.cancels.sweep(now))
 	if s.phase == query.Serving {
 		wake = delay.Earliest(wake, s.timers.fire(now), s.timers.expireOrphans(now))
-		if s.ahead.letsForget() {
+		if s.Ahead.letsForget() {
 			wake = delay.Earliest(wake, s.purger.run(now))
 		}
 		s.lines.pass(now)

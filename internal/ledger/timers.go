@@ -81,7 +81,7 @@ func (t *timers) wake(r *delivery.Record, now time.Time) {
 
 // wake tells a reminder that a time has come, unless it is held.
 func (s *Shard) wake(r *delivery.Record, now time.Time) {
-	if !s.ahead.holds(r, now) {
+	if !s.Ahead.holds(r, now) {
 		s.transition(s.cancels.apply(r, now), delivery.Wake{}, now)
 	}
 }

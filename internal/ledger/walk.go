@@ -15,11 +15,12 @@ type walk struct {
 	origin statestore.Cursor
 }
 
-func (s *Shard) walkFrom(index statestore.Queue, origin statestore.Cursor) *walk {
+// walkFrom starts one in the same queue as the window.
+func (w *window) walkFrom(origin statestore.Cursor) *walk {
 	if origin.Front() {
 		origin = statestore.FirstBehindFront
 	}
-	return &walk{window{shard: s, index: index, bound: origin}, origin}
+	return &walk{window{shard: w.shard, index: w.index, bound: origin}, origin}
 }
 
 func (q *queue) Newest() uint64 { return q.newestAt }
@@ -30,7 +31,7 @@ func (q *queue) Walk(place float64) dispatch.Walk {
 	s := q.shard
 	switch head := q.head(); {
 	case place == 1 && q.newestAt != 0:
-		w := s.walkFrom(q.index, q.newest.Cursor)
+		w := q.walkFrom(q.newest.Cursor)
 		// The store may not have it yet.
 		w.entries, w.bound = []statestore.Entry{q.newest}, q.newest.Next()
 		q.newestAt, q.arrivals = 0, 0
@@ -38,9 +39,9 @@ func (q *queue) Walk(place float64) dispatch.Walk {
 	case place < 1 && head != nil:
 		at, err := s.store.Somewhere(q.index, head.Cursor, place)
 		s.buffer.check(err)
-		return s.walkFrom(q.index, at)
+		return q.walkFrom(at)
 	}
-	return s.walkFrom(q.index, statestore.FirstBlocked)
+	return q.walkFrom(statestore.FirstBlocked)
 }
 
 func (w *walk) From(back int) dispatch.Walk {
@@ -55,7 +56,7 @@ func (w *walk) From(back int) dispatch.Walk {
 		}
 		origin = at
 	}
-	return s.walkFrom(w.index, origin)
+	return w.walkFrom(origin)
 }
 
 func (w *walk) Take(now time.Time) (dispatch.Work, bool) {
@@ -64,7 +65,7 @@ func (w *walk) Take(now time.Time) (dispatch.Work, bool) {
 		if head := w.head(); head == nil || head.Blocked() {
 			break
 		}
-		if work, ok := s.letOut(w.pop(), false, now); ok {
+		if work, ok := w.letOut(now); ok {
 			return work, true
 		}
 	}

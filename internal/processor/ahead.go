@@ -196,7 +196,7 @@ func (t *takeover) awaitForwards(ctx context.Context, topic string) error {
 	for pause := progressEvery; ; pause = min(pause*5/4, slowestProgress) {
 		var awaited map[int32]int64
 		waitsWhole := false
-		t.whileHeld(func(s *ledger.Shard) { awaited, waitsWhole = s.Awaited(), s.Phase() == query.CatchingUp })
+		t.whileHeld(func(s *ledger.Shard) { awaited, waitsWhole = s.Ahead.Awaited(), s.Phase() == query.CatchingUp })
 		if len(awaited) == 0 {
 			return nil
 		}
@@ -221,7 +221,7 @@ func (t *takeover) awaitForwards(ctx context.Context, topic string) error {
 			if err != nil {
 				return err
 			}
-			t.whileHeld(func(s *ledger.Shard) { s.Forwarded(read, inbox.End) })
+			t.whileHeld(func(s *ledger.Shard) { s.Ahead.Forwarded(read, inbox.End) })
 		}
 		if !stream.Sleep(ctx, pause) {
 			return ctx.Err()

@@ -90,7 +90,7 @@ func (t *takeover) describe() inspect.Shard {
 	s.Number, s.Owner, s.Phase, s.RestoreRemaining = t.Shard, t.store.Instance(), query.Restoring, t.toRestore.Load()
 	held, since := 0, time.Time{}
 	if open := t.loop.engine.Shard(t.Shard); open != nil {
-		held, since = open.Held()
+		held, since = open.Ahead.Held()
 		s.Store, s.Phase, s.InputLag = t.restored.Store, open.Phase(), max(t.inputEnd.Load()-open.Position().Input.Offset, 0)
 	}
 	aside, what := cmp.Or(t.problems.get(asideProblem(t.Shard)), t.problems.get(rowProblem(t.Shard))), t.waitingFor.Load()

@@ -96,7 +96,7 @@ func (t *takeover) catchUp(ctx context.Context, input stream.Log, from ledger.Po
 	})
 	if ok {
 		t.waitFor("")
-		t.whileHeld(func(s *ledger.Shard) { s.LookedAhead(unread) })
+		t.whileHeld(func(s *ledger.Shard) { s.Ahead.Looked(unread) })
 		t.retry(ctx, func() error { return t.awaitForwards(ctx, input.Topic) })
 		t.waitFor("")
 	}

@@ -85,7 +85,7 @@ func (n *node) catchUp(t *takeover) {
 			unread.Input[shard] = n.scan(t, place{n.cfg.Topics.Input, shard}, start)
 		}
 		unread.Inbox = n.scan(t, place{n.cfg.Topics.Inbox(), t.Shard}, from.Inbox.Offset)
-		n.engine.Shard(t.Shard).LookedAhead(unread)
+		n.engine.Shard(t.Shard).Ahead.Looked(unread)
 		n.awaitForwards(t)
 	})
 }
@@ -102,7 +102,7 @@ func (n *node) scan(t *takeover, at place, from int64) []ledger.Warning {
 }
 
 func (n *node) awaitForwards(t *takeover) {
-	awaited, read := n.engine.Shard(t.Shard).Awaited(), map[int32]int64{}
+	awaited, read := n.engine.Shard(t.Shard).Ahead.Awaited(), map[int32]int64{}
 	if len(awaited) == 0 {
 		return
 	}
@@ -118,7 +118,7 @@ func (n *node) awaitForwards(t *takeover) {
 		if n.sabotage == noInboxWait {
 			inboxEnd = 0
 		}
-		n.engine.Shard(t.Shard).Forwarded(read, inboxEnd)
+		n.engine.Shard(t.Shard).Ahead.Forwarded(read, inboxEnd)
 		n.awaitForwards(t)
 	})
 }
