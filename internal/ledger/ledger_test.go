@@ -20,10 +20,15 @@ import (
 var now = time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC)
 
 // alone stands for the scheduler and the outbox.
-type alone struct{ source dispatch.Source }
+type alone struct {
+	source    dispatch.Source
+	withdrawn []string
+}
 
-func (a *alone) Offer(_ dispatch.Queue, s dispatch.Source)           { a.source = s }
-func (*alone) Withdraw(dispatch.Queue, dispatch.Source)              {}
+func (a *alone) Offer(_ dispatch.Queue, s dispatch.Source) { a.source = s }
+func (a *alone) Withdraw(q dispatch.Queue, _ dispatch.Source) {
+	a.withdrawn = append(a.withdrawn, q.Region)
+}
 func (*alone) Publish(*contract.Outcome)                             {}
 func (*alone) Changed(*delivery.Record, delivery.Effects, time.Time) {}
 func (*alone) LeaseExpired(string)                                   {}
@@ -109,5 +114,16 @@ func TestLoadNamesANoteThatItCannotReadOrSkipsIt(t *testing.T) {
 		if skipped != 1 || len(r.pauses)+len(r.cancels.pending) > 0 || r.unsure != nil {
 			t.Errorf("%c: skipped %d, and loaded %+v", kind, skipped, r)
 		}
+	}
+}
+
+func TestQueuesAreWithdrawnInAFixedOrder(t *testing.T) {
+	s, a := serving(t)
+	for i := range 50 {
+		s.offer(statestore.Queue{Kind: statestore.Calls, Destination: "default", Region: fmt.Sprint(i)}, true)
+	}
+	s.Drain()
+	if len(a.withdrawn) != 50 || !slices.IsSorted(a.withdrawn) {
+		t.Errorf("they were withdrawn as %v", a.withdrawn)
 	}
 }

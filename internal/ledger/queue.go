@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -27,6 +28,10 @@ type queue struct {
 	// behind is nil unless the head is a replay. sweepAt is zero if no blocked reminder can expire.
 	behind           *window
 	sweepAt, sweptAt contract.Instant
+}
+
+func (q *queue) compare(o *queue) int {
+	return cmp.Or(cmp.Compare(q.index.Destination, o.index.Destination), cmp.Compare(q.index.Region, o.index.Region), cmp.Compare(q.index.Kind, o.index.Kind))
 }
 
 // enqueue adds a record to the window of its queue, if it is in one.

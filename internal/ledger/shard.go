@@ -7,7 +7,9 @@ package ledger
 
 import (
 	"log/slog"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/duebell/duebell/internal/contract"
@@ -159,7 +161,8 @@ func (s *Shard) stopServing(next string) {
 	for _, job := range s.jobs {
 		job.Permit.Revoke()
 	}
-	for _, q := range s.queues {
+	// The order decides which lanes are looked at first, and a simulated seed must play the same each time.
+	for _, q := range slices.SortedFunc(maps.Values(s.queues), (*queue).compare) {
 		q.closed = true
 		s.shared.Scheduler.Withdraw(q.name, q)
 	}
