@@ -12,11 +12,14 @@ const (
 	// refusalsToOpen is for a breaker that is off, since calling on with a bad credential
 	// can lock an account.
 	refusalsToOpen = 20
-	// A success that ends a longRun of failures suggests that most reminders are at fault. For the
-	// next patientFor successes the breaker then takes patience times as many failures to open,
-	// unless none has come for patientProbes.
-	longRun, patientFor     = 5, 10
-	patience, patientProbes = 50, 6
+	// A success, when failures have lately outnumbered those by suspectAfter, suggests that most
+	// reminders are at fault. For the next patientFor successes the breaker then takes patience times
+	// as many failures to open, unless none has come for patientProbes.
+	suspectAfter, patientFor = 5, 10
+	patience, patientProbes  = 50, 6
+	// If it opens all the same, most probes fail whether the destination is back or not. So the
+	// time between them is halved so many times.
+	suspectHalvings = 2
 )
 
 // Breaker holds a destination that keeps failing, and lets one call through at
@@ -27,9 +30,10 @@ const (
 // other places in the queue.
 type Breaker struct {
 	failures, scouts int
-	// patient counts down those successes.
-	patient int
-	open    bool
+	// excess is by how many the failures had outnumbered the successes at the last of those,
+	// and patient counts down from patientFor.
+	excess, patient int
+	open            bool
 	// lastCall is what the next scout or probe is timed from. hastened lets that go at once.
 	lastCall time.Time
 	hastened bool
@@ -42,11 +46,11 @@ func (b *Breaker) Open() bool { return b.open }
 
 // Answered closes the breaker: the receiver gave a clear answer.
 func (b *Breaker) Answered(now time.Time) {
-	patient := max(b.patient-1, 0)
-	if b.failures >= longRun {
-		patient = patientFor
+	excess, patient := b.excess+b.failures, max(b.patient-1, 0)
+	if excess >= suspectAfter {
+		excess, patient = 0, patientFor
 	}
-	*b = Breaker{OpenedAt: b.OpenedAt, AnsweredAt: now, patient: patient}
+	*b = Breaker{OpenedAt: b.OpenedAt, AnsweredAt: now, excess: max(excess-1, 0), patient: patient}
 }
 
 func (b *Breaker) tolerates(l Limits, failures int, now time.Time) bool {
@@ -100,15 +104,24 @@ func (b *Breaker) Hasten(answered time.Time) bool {
 	return true
 }
 
-// NothingToScout says that no reminder is waiting.
-func (b *Breaker) NothingToScout() { b.scouts = 0 }
+// NothingToScout says that no reminder is waiting. The scouts are kept for those that come next
+// only if the destination was answering just before, since its trouble may then be as brief.
+func (b *Breaker) NothingToScout(l Limits) {
+	if b.scouts > 0 && b.OpenedAt.Sub(b.AnsweredAt) > l.BreakerProbe {
+		b.scouts = 0
+	}
+}
 
 // HeldUntil returns when the next call may go; the zero time if it need not wait.
 func (b *Breaker) HeldUntil(l Limits) time.Time {
 	if !b.open || b.hastened {
 		return time.Time{}
 	}
-	return b.lastCall.Add(l.BreakerProbe >> b.scouts)
+	halvings := b.scouts
+	if b.patient > 0 {
+		halvings = max(halvings, suspectHalvings)
+	}
+	return b.lastCall.Add(l.BreakerProbe >> halvings)
 }
 
 // Admit notes that a call goes now. While the breaker is open, that is a scout or a probe.

@@ -10,7 +10,7 @@ func TestBreakerOpensOnConsecutiveFailuresAndProbes(t *testing.T) {
 	var b Breaker
 	expect := func(when string, until time.Time) {
 		t.Helper()
-		b.NothingToScout()
+		b.scouts = 0
 		if b.Open() == until.IsZero() || !b.HeldUntil(limits).Equal(until) {
 			t.Fatalf("%s: open is %v until %v, want until %v", when, b.Open(), b.HeldUntil(limits), until)
 		}
@@ -44,7 +44,7 @@ func TestBreakerThatIsOffOpensOnlyWhenTripped(t *testing.T) {
 		t.Fatal("failures opened it")
 	}
 	b.Trip(limits, start)
-	b.NothingToScout()
+	b.NothingToScout(limits)
 	if !b.Open() || !b.HeldUntil(limits).Equal(start.Add(time.Second)) {
 		t.Errorf("after Trip, open is %v until %v", b.Open(), b.HeldUntil(limits))
 	}
@@ -88,7 +88,7 @@ func TestAnotherProcessorsBreakerOnlyShortensTheFindingOut(t *testing.T) {
 		t.Fatal("a warning opened a breaker, or was taken after an answer")
 	}
 	b.Failed(limits, start)
-	b.NothingToScout()
+	b.NothingToScout(limits)
 	back := start.Add(time.Second)
 	if !b.Open() || !b.Hasten(back) || !b.HeldUntil(limits).IsZero() {
 		t.Fatalf("open is %v until %v", b.Open(), b.HeldUntil(limits))

@@ -72,7 +72,7 @@ func (s *Scheduler) look(r *receiver, now time.Time) (best candidate) {
 		}
 	}
 	if !waiting {
-		r.breaker.NothingToScout()
+		r.breaker.NothingToScout(r.limits)
 	}
 	s.alarms.set(r, again.at)
 	if again.onAnyChange {
