@@ -113,14 +113,19 @@ func TestRemindersThatAreThrottledAloneAreSearchedPast(t *testing.T) {
 // stream sends a hundred a second, of which so many are bad.
 func (r *rig) stream(seconds, bad int) {
 	for range 100 * seconds {
-		kind := "good"
-		if int(r.offset%100) < bad {
-			kind = "bad"
-		}
-		r.stage(fmt.Appendf(nil, `{"id":"%s%d"}`, kind, r.offset))
-		r.rest()
-		r.pass(10 * time.Millisecond)
+		r.arrive(int(r.offset%100) < bad, 10*time.Millisecond)
 	}
+}
+
+// arrive sends one, and lets the gap until the next pass.
+func (r *rig) arrive(bad bool, gap time.Duration) {
+	kind := "good"
+	if bad {
+		kind = "bad"
+	}
+	r.stage(fmt.Appendf(nil, `{"id":"%s%d"}`, kind, r.offset))
+	r.rest()
+	r.pass(gap)
 }
 
 func TestAfterAnOutagePoisonIsNotEveryProbe(t *testing.T) {

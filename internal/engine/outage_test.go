@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -15,13 +14,7 @@ func recovery(t *testing.T, outage time.Duration, bad func(n int64) bool) time.D
 	r := newRig(t, "destinations: {sms: {}}")
 	send := func(while func() bool) {
 		for while() {
-			kind := "good"
-			if bad(r.offset) {
-				kind = "bad"
-			}
-			r.stage(fmt.Appendf(nil, `{"id":"%s%d"}`, kind, r.offset))
-			r.rest()
-			r.pass(50 * time.Millisecond)
+			r.arrive(bad(r.offset), 50*time.Millisecond)
 		}
 	}
 	down := r.now.Add(10 * time.Second)
