@@ -65,6 +65,19 @@ func TestScoutsGoAtIntervalsThatDoubleUpToTheProbes(t *testing.T) {
 	}
 }
 
+func TestScoutsOutlastAnEmptyQueueOnlyAfterARecentAnswer(t *testing.T) {
+	limits := Limits{BreakerFailures: 20, BreakerProbe: 256 * time.Second}
+	for ago, want := range map[time.Duration]time.Duration{256 * time.Second: time.Second, 257 * time.Second: 256 * time.Second} {
+		var b Breaker
+		b.Answered(start.Add(-ago))
+		b.Trip(limits, start)
+		b.NothingToScout(limits)
+		if wait := b.HeldUntil(limits).Sub(start); wait != want {
+			t.Errorf("%s after an answer, a call waits %s, want %s", ago, wait, want)
+		}
+	}
+}
+
 func TestA401OpensAtOnceOnlyIfNothingHasSucceeded(t *testing.T) {
 	for _, limits := range []Limits{{BreakerFailures: 20}, {}} {
 		var cold, warm Breaker
