@@ -32,7 +32,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(admission|contract|delay|delivery|dispatch|engine|intake|ledger|ownership|rule|units|wire)/
+        path-except: ^internal/(admission|contract|delay|delivery|dispatch|engine|intake|ledger|ownership|placement|rule|units|wire)/
       - linters: [forbidigo, unparam]
         path: _test\.go$
 
@@ -78,10 +78,10 @@ linters:
     #   statestore, query
     #   stream, topics
     #   destination
-    #   sender, setting
+    #   journal, sender, setting
     #   admission
     #   delivery, units
-    #   charset, contract, delay, rule, wire
+    #   charset, contract, delay, placement, rule, wire
     #
     # Each rule closes one row to every package but those that its "!" line
     # names, so a package that is not listed sits in the bottom row. Tests may
@@ -159,16 +159,17 @@ linters:
           deny:
             - {pkg: github.com/duebell/duebell/internal/destination, desc: *up}
         sender-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,statestore,query,stream,topics,destination,sender,setting}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,statestore,query,stream,topics,destination,journal,sender,setting}/**"]
           deny:
+            - {pkg: github.com/duebell/duebell/internal/journal, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/sender, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/setting, desc: *up}
         admission-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,statestore,query,stream,topics,destination,sender,setting,admission}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,statestore,query,stream,topics,destination,journal,sender,setting,admission}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/admission, desc: *up}
         delivery-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,statestore,query,stream,topics,destination,sender,setting,admission,delivery,units}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,statestore,query,stream,topics,destination,journal,sender,setting,admission,delivery,units}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/delivery, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/units, desc: *up}
@@ -189,7 +190,7 @@ linters:
           deny:
             - {pkg: github.com/cockroachdb/pebble, desc: only statestore imports Pebble}
         pure:
-          files: ["**/internal/{admission,contract,delay,delivery,ownership,rule,units,wire}/**", "!$test"]
+          files: ["**/internal/{admission,contract,delay,delivery,ownership,placement,rule,units,wire}/**", "!$test"]
           list-mode: lax
           allow: [net/mail, net/netip, net/url]
           deny:

@@ -74,7 +74,7 @@ test-upgrade: ## Roll each release to this build on Apache Kafka (DUEBELL_TEST_B
 	DUEBELL_TEST_BROKER=$(or $(DUEBELL_TEST_BROKER),kafka) $(BROKER_TEST) -parallel 16 -tags upgrade ./test/upgrade $(ARGS)
 
 sim: ## Simulate 5,000 seeds of crashes and rebalances (ARGS='-seed 5001')
-	go test ./test/sim -count=1 -timeout 4h -run Promises -v -seeds 5000 $(ARGS)
+	go test ./test/sim -count=1 -timeout 4h -tags mutants -run 'Promises|Reboot' -v -seeds 5000 $(ARGS)
 
 sim-live: ## Simulate 2,000 seeds of faults that never end (ARGS='-seed 2001')
 	go test ./test/sim -count=1 -timeout 4h -tags mutants -run 'KeepMoving|Stalls' -v -lasting-seeds 2000 $(ARGS)

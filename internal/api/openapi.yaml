@@ -549,6 +549,16 @@ components:
         disk_total_bytes: {type: integer}
         problems: {type: array, items: {type: string}, description: Wrong now.}
         notices: {type: array, items: {type: string}, description: Went wrong since it started.}
+        standbys: {type: array, items: {$ref: "#/components/schemas/Standby"}, description: Its copies of other processors' shards.}
+        disk_short: {type: boolean, description: "Its disk is short of space, so standbys give way."}
+    Standby:
+      type: object
+      required: [shard, state, behind]
+      properties:
+        shard: {type: integer}
+        state: {type: string, enum: [warm, building, waiting, stalled]}
+        behind: {type: integer, description: Changelog offsets.}
+        detail: {type: string}
     History:
       type: object
       allOf: [{$ref: "#/components/schemas/Coverage"}]

@@ -27,7 +27,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Say whether all is well, and if not, why",
 		Long: `Show the whole fleet on one screen: a verdict and its cause, what waits and for
-how long, deadlines at risk, time to drain, pauses, and who owns each shard.
+how long, deadlines at risk, time to drain, pauses, and who owns each shard and its standbys.
 
 The exit code is 0 for healthy or attention, 5 for degraded, 3 for incomplete.`,
 		Example: `  duebell status
@@ -71,6 +71,7 @@ func (s statusScreen) show() {
 	}
 	s.section(foldAfter, pauses, "PAUSED", "BY", "WHEN", "WHY")
 	s.owners()
+	s.standbys()
 	s.formatLevel()
 }
 
@@ -194,13 +195,10 @@ func (s statusScreen) owners() {
 			numbers = append(numbers, fmt.Sprint(shard.Number))
 			lag, toRestore, waiting = lag+shard.InputLag, toRestore+shard.RestoreRemaining, cmp.Or(waiting, shard.Waiting)
 		}
-		if most := 2 * foldAfter; len(numbers) > most && !s.all {
-			numbers = append(numbers[:most], fmt.Sprintf("+%d more", len(numbers)-most))
-		}
 		if toRestore > 0 {
 			left = count(toRestore, "record") + " to go"
 		}
-		row := []string{urls[h.owner], strings.Join(numbers, ","), fmt.Sprint(lag), h.phase + units.Bracketed(joined("; ", left, waiting))}
+		row := []string{urls[h.owner], s.shardList(numbers), fmt.Sprint(lag), h.phase + units.Bracketed(joined("; ", left, waiting))}
 		if h.phase == query.Serving {
 			rows = append(rows, row)
 			continue
@@ -209,4 +207,31 @@ func (s statusScreen) owners() {
 		rows = slices.Insert(rows, 0, row)
 	}
 	s.section(foldAfter, rows, "PROCESSOR", "SHARDS", "INPUT LAG", "PHASE")
+}
+
+func (s statusScreen) shardList(numbers []string) string {
+	if most := 2 * foldAfter; len(numbers) > most && !s.all {
+		numbers = append(numbers[:most], fmt.Sprintf("+%d more", len(numbers)-most))
+	}
+	return strings.Join(numbers, ",")
+}
+
+// standbys has a row for each copy, except that a processor's warm ones share one.
+func (s statusScreen) standbys() {
+	var rows, warmRows [][]string
+	for _, p := range s.Processors {
+		var warm []string
+		var behind int64
+		for _, c := range p.Standbys {
+			if c.State == query.StandbyWarm && !s.all {
+				warm, behind = append(warm, fmt.Sprint(c.Shard)), max(behind, c.Behind)
+			} else {
+				rows = append(rows, []string{p.URL, fmt.Sprint(c.Shard), fmt.Sprint(c.Behind), c.State + units.Bracketed(c.Detail)})
+			}
+		}
+		if warm != nil {
+			warmRows = append(warmRows, []string{p.URL, s.shardList(warm), fmt.Sprint(behind), query.StandbyWarm})
+		}
+	}
+	s.section(foldAfter, append(rows, warmRows...), "STANDBY ON", "SHARDS", "BEHIND", "STATE")
 }

@@ -41,6 +41,8 @@ type Config struct {
 	ListenTLS *tls.Config
 	Tokens    Tokens
 
+	// Standbys is how many copies each shard should have on other processors.
+	Standbys      int
 	Concurrency   int
 	StartWindow   time.Duration
 	Retention     time.Duration

@@ -25,6 +25,7 @@ var (
 		{"start_from", "earliest"},
 		{"success_topic", "false"},
 		{"state_dir", "./data"},
+		{"standbys", "1"},
 		{"listen", "127.0.0.1:8080"},
 		{"advertise", ""},
 		{"tls", ""},

@@ -87,6 +87,7 @@ func readConfig(top section) *Config {
 	c.readKafka(top.section("kafka", kafkaKeys))
 	c.readListeners(top)
 	c.StateDir = top.l.abs(top.get("state_dir").filled())
+	c.Standbys = setting.Int(top.get("standbys"), 0, maxStandbys)
 	c.Concurrency = setting.Int(top.get("concurrency"), 1, setting.MaxConcurrency)
 	c.StartWindow = readStartWindow(top.get("start_window"), c.SessionTimeout)
 	c.Retention = setting.Duration(top.get("retention"), time.Millisecond)
@@ -192,3 +193,6 @@ func readTiers(v value) delay.Tiers {
 	slices.Sort(tiers)
 	return tiers
 }
+
+// maxStandbys only catches a slip. A fleet keeps no more than it has other processors.
+const maxStandbys = 16

@@ -51,6 +51,7 @@ func (c *Config) needsRestart(next *Config) (keys []string) {
 		{"start_from", c.StartFrom.Latest == next.StartFrom.Latest && c.StartFrom.At.Equal(next.StartFrom.At)},
 		{"success_topic", c.SuccessTopic == next.SuccessTopic},
 		{"state_dir", c.StateDir == next.StateDir},
+		{"standbys", c.Standbys == next.Standbys},
 		{"listen", c.Listen == next.Listen},
 		{"advertise", c.Advertise == next.Advertise},
 		{"tls", c.digests["tls"] == next.digests["tls"]},

@@ -54,6 +54,8 @@ const (
 	InboxTicket  = "ticket"
 	InboxEvent   = "event"
 	InboxCommand = "command"
+	// InboxResult is of the second format level.
+	InboxResult = "result"
 )
 
 // InboxMessage returns an inbox record of one of those kinds.

@@ -139,6 +139,7 @@ func (in Finish) apply(s *step) {
 	lease := s.Lease
 	s.Lease = Lease{Token: lease.Token}
 	if in.Class == ClassUnstarted {
+		s.Lease.Token = 0 // or a repeat of this result could be taken for an earlier call's
 		s.proceed()
 		return
 	}

@@ -141,7 +141,7 @@ func writeEntry(w *wire.Writer, e *Entry) {
 func readEntry(in *wire.Reader) Entry {
 	return Entry{
 		Kind: EntryKind(in.Below(byte(numEntryKinds))), Next: State(in.Below(byte(numStates))), Reason: readReason(in),
-		Class: Class(in.Below(byte(ClassInvalid) + 1)), HeldBy: readReason(in),
+		Class: readClass(in), HeldBy: readReason(in),
 		At: readInstant(in), Status: int(in.Int()), Attempt: int(in.Int()), Held: readMillis(in), Duration: readMillis(in),
 		Text: in.String(), Actor: in.String(), Recorded: in.String(),
 	}
@@ -168,6 +168,7 @@ func readSource(in *wire.Reader) contract.Source {
 	return contract.Source{Topic: in.String(), Partition: int32(in.Int()), Offset: in.Int()}
 }
 
+func readClass(in *wire.Reader) Class              { return Class(in.Below(byte(ClassInvalid) + 1)) }
 func readReason(in *wire.Reader) Reason            { return Reason(in.Below(byte(numReasons))) }
 func readInstant(in *wire.Reader) contract.Instant { return contract.Instant(in.Int()) }
 func readMillis(in *wire.Reader) time.Duration     { return time.Duration(in.Int()) * time.Millisecond }

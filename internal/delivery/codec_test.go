@@ -69,6 +69,15 @@ func decodeBody(b []byte) (stored, error) {
 	return &body, err
 }
 
+func decodeEvidence(b []byte) (stored, error) { return DecodeEvidence(b) }
+
+func fullEvidence() *Evidence {
+	return &Evidence{ID: "rent", Token: 1<<63 + 9, AfterUnknown: true, Result: Result{
+		Class: ClassTemporary, Reason: TemporaryProviderError, Detail: "sms answered 503", Status: 503, Body: "busy", RetryAfter: time.Minute,
+		ProviderMessageID: "SM1", Recorded: `{"a":1}`, Start: nine.Time(), Duration: time.Second,
+	}}
+}
+
 func decodeArrival(b []byte) (stored, error) { return DecodeArrival(b) }
 
 // goldens name files in testdata/golden. Those bytes are in users' topics, so
@@ -81,6 +90,7 @@ var goldens = map[string]struct {
 	"record_v1_short": {&Record{ID: "rent", Key: "rent", State: Eligible, Asker: Asker{Key: []byte("rent")}}, decodeRecord},
 	"body_v1":         {fullBody(), decodeBody},
 	"body_v1_nulls":   {&Body{Original: contract.Message{Value: []byte{}, Headers: []contract.Header{{Key: "null"}}}}, decodeBody},
+	"evidence_v1":     {fullEvidence(), decodeEvidence},
 	"arrival_v1":      {fullArrival(), decodeArrival},
 }
 
@@ -118,13 +128,13 @@ func TestSamplesSetEveryField(t *testing.T) {
 			check(path, v.Elem())
 		case v.Kind() == reflect.Slice:
 			check(path, v.Index(0))
-		case v.Kind() == reflect.Struct:
+		case v.Kind() == reflect.Struct && v.Type() != reflect.TypeFor[time.Time]():
 			for field, value := range v.Fields() {
 				check(path+"."+field.Name, value)
 			}
 		}
 	}
-	for _, sample := range []stored{fullRecord(), fullBody(), fullArrival()} {
+	for _, sample := range []stored{fullRecord(), fullBody(), fullArrival(), fullEvidence()} {
 		check(fmt.Sprintf("%T", sample), reflect.ValueOf(sample))
 	}
 }
@@ -192,9 +202,10 @@ func pin[T ~uint8](t *testing.T, count T, names string, values ...T) {
 	}
 }
 
-func FuzzDecodeRecord(f *testing.F)  { fuzz(f, decodeRecord) }
-func FuzzDecodeBody(f *testing.F)    { fuzz(f, decodeBody) }
-func FuzzDecodeArrival(f *testing.F) { fuzz(f, decodeArrival) }
+func FuzzDecodeRecord(f *testing.F)   { fuzz(f, decodeRecord) }
+func FuzzDecodeBody(f *testing.F)     { fuzz(f, decodeBody) }
+func FuzzDecodeEvidence(f *testing.F) { fuzz(f, decodeEvidence) }
+func FuzzDecodeArrival(f *testing.F)  { fuzz(f, decodeArrival) }
 
 // fuzz checks that any bytes are refused with a typed error, or give a value
 // that can be stored again.

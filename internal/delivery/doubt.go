@@ -29,7 +29,7 @@ func (d Doubt) review(s *step) {
 	s.note(Entry{Kind: EntryImport, Text: d.Detail})
 }
 
-// Over returns an event or a command that the lost ledger may have acted on, to be
+// Over returns an event, a command or a result that the lost ledger may have acted on, to be
 // applied again without a call. With no doubt, it returns the input itself.
 func (d *Doubt) Over(in Input) Input {
 	if d == nil {
@@ -44,6 +44,9 @@ type doubted struct {
 }
 
 func (in doubted) apply(s *step) {
+	if late, is := in.Input.(Late); is && late.Class != ClassDelivered {
+		return // that ledger may have called again
+	}
 	wasDue := s.State == Eligible
 	in.Input.apply(s)
 	// The deadline may have passed only since it was sent.

@@ -49,7 +49,7 @@ type Record struct {
 	AwaitsLookup bool
 	// Front puts a replayed reminder ahead of others for its next call.
 	Front bool
-	// Lease is the latest one. Its Token outlives it, to match a lookup to its call.
+	// Lease is the latest one. Its Token outlives it, to match a lookup or a late result to its call.
 	Lease Lease
 	// Cancel is one that could not end the reminder, because a call may have
 	// taken effect. No further call is made.

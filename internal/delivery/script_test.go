@@ -53,6 +53,8 @@ type script struct {
 	doubt *Doubt
 	// args are the line's settings that nothing has read yet.
 	args map[string]string
+	// uncalled is the last lease that was said to have made no call.
+	uncalled uint64
 
 	calls, resends, overdue, exhausted int
 	tiers                              []time.Duration
@@ -119,9 +121,13 @@ func (s *script) command(name string) {
 		s.lease(false)
 	case "call":
 		s.lease(true)
-		s.finish()
+		s.apply(s.finish())
 	case "finish":
-		s.finish()
+		s.apply(s.finish())
+	case "late":
+		f := s.finish()
+		e := Evidence{Token: f.Token, Result: f.Result, AfterUnknown: arg(s, strconv.ParseBool, "after_unknown", false)}
+		s.apply(s.doubt.Over(Late{Evidence: e}))
 	case "lookup":
 		if !s.record.AwaitsLookup || s.now < s.record.NextAttempt {
 			s.Fatalf("no lookup is due")
@@ -194,15 +200,16 @@ func (s *script) operator() Operator { return Operator{Actor: "ana", Note: s.tex
 
 func (s *script) token() uint64 { return uint64(arg(s, strconv.Atoi, "lease", int(s.tokens))) }
 
-func (s *script) finish() {
+func (s *script) finish() Finish {
 	result := choose(s, "result", "", results)
 	result.RetryAfter = arg(s, time.ParseDuration, "retry_after", 0)
 	result.Body, result.ProviderMessageID = s.text("body", ""), s.text("message_id", "")
 	chance := arg(s, func(text string) (float64, error) { return strconv.ParseFloat(text, 64) }, "chance", 0)
-	if result.Class == ClassUnstarted || result.Class == ClassInvalid {
-		s.calls--
+	token := s.token()
+	if (result.Class == ClassUnstarted || result.Class == ClassInvalid) && token != s.uncalled {
+		s.calls, s.uncalled = s.calls-1, token
 	}
-	s.apply(Finish{Token: s.token(), Result: result, Chance: chance})
+	return Finish{Token: token, Result: result, Chance: chance}
 }
 
 func (s *script) answer(findings map[string]Finding) Answer {

@@ -6,6 +6,7 @@ import (
 	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/journal"
 	"github.com/duebell/duebell/internal/sender"
 )
 
@@ -20,7 +21,7 @@ const (
 )
 
 // Job is one request that has been given a token and a slot. Whoever is handed it
-// owes exactly one Report. Until then it may call Wait and Gate from another
+// owes exactly one Report. Until then it may call Wait, Gate and Note from another
 // goroutine, and read any field but Work.
 type Job struct {
 	Work
@@ -52,6 +53,7 @@ type Job struct {
 	startAt, startBy   time.Time
 	notBefore, expires contract.Instant
 	turn               admission.Turn
+	entry              journal.Entry
 }
 
 // Report is a job's end.
@@ -100,9 +102,28 @@ func (j *Job) HeldBy() delivery.Reason {
 	return delivery.NoReason
 }
 
-// Bind holds a call to the clocks of the record that its lease was taken on.
-func (j *Job) Bind(leased *delivery.Record) {
+// Bind holds a call to the clocks of the record that its lease was taken on, and notes the lease.
+func (j *Job) Bind(leased *delivery.Record, notes *journal.Journal) {
 	j.LeaseToken, j.notBefore, j.expires = leased.Lease.Token, leased.NotBefore, leased.Expires
+	unused := j.Evidence(delivery.Result{Class: delivery.ClassUnstarted})
+	j.entry = notes.Lease(j.Shard, &unused)
+}
+
+// Evidence returns a result of the job's call as the ledger takes it.
+func (j *Job) Evidence(result delivery.Result) delivery.Evidence {
+	return delivery.Evidence{ID: j.Reminder.ID, Token: j.LeaseToken, AfterUnknown: j.Reminder.AfterUnknown, Result: result}
+}
+
+// Note puts a call's result in the journal, so that it is safe before the loop hears of it.
+// The job must not try its Gate again.
+func (j *Job) Note(result delivery.Result) {
+	evidence := j.Evidence(result)
+	j.entry.Finish(&evidence)
+}
+
+// Conclude returns the result of a job that has been reported, with its entry in the journal.
+func (j *Job) Conclude(result delivery.Result) *journal.Result {
+	return &journal.Result{Shard: j.Shard, Evidence: j.Evidence(result), Entry: j.entry}
 }
 
 // StartBy sets the time after which the gate stays shut.
@@ -134,5 +155,9 @@ func (j *Job) Gate(now time.Time) bool {
 			return false
 		}
 	}
-	return j.Permit.use()
+	if !j.Permit.use() {
+		return false
+	}
+	j.entry.Start()
+	return true
 }

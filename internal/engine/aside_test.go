@@ -28,7 +28,7 @@ func (r *rig) expectAside(cause error) {
 
 func TestTheInboxStopsBeforeWhatCannotBeUnderstood(t *testing.T) {
 	for name, write := range map[string]func(*rig){
-		"an unknown kind":    func(r *rig) { r.inbox("result", nil) },
+		"an unknown kind":    func(r *rig) { r.inbox("rumour", nil) },
 		"an unknown command": func(r *rig) { r.command("op", "erase", "later0") },
 		"an unreadable receipt": func(r *rig) {
 			r.must(r.store.Restore([]statestore.Change{{Key: statestore.Key(statestore.KindAction, "op/"), Value: []byte(`{"version": 2}`)}}, r.store.Checkpoint()))
@@ -78,7 +78,7 @@ func TestAShardThatCannotReadAResumeDoesNotKeepOthersPaused(t *testing.T) {
 	if len(r.calls) > 0 {
 		t.Fatal("the pause did not hold")
 	}
-	r.inbox("result", nil)
+	r.inbox("rumour", nil)
 	if r.calls["other"] != 1 {
 		t.Errorf("calls %v", r.calls)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/dispatch"
+	"github.com/duebell/duebell/internal/journal"
 	"github.com/duebell/duebell/internal/ledger"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
@@ -24,12 +25,13 @@ import (
 	"github.com/duebell/duebell/internal/wire"
 )
 
-// Options are what an engine is made from. Owner, Rand, Skip and SetAside are as in ledger.Shared.
+// Options are what an engine is made from. Owner, Rand, Journal, Skip and SetAside are as in ledger.Shared.
 type Options struct {
 	Config   *config.Config
 	Layout   topics.Layout
 	Owner    string
 	Rand     *rand.Rand
+	Journal  *journal.Journal
 	Skip     func(error)
 	SetAside func(shard int32, cause error)
 	Metrics  *telemetry.Metrics
@@ -38,6 +40,8 @@ type Options struct {
 
 // Engine is not safe for concurrent use; only the jobs that it hands out are.
 type Engine struct {
+	Results Results
+
 	cfg       *config.Config
 	layout    topics.Layout
 	shared    ledger.Shared
@@ -45,7 +49,7 @@ type Engine struct {
 	reporter  reporter
 	level     wire.Level
 
-	// shards is sorted by number. calls has an entry for every shard ever opened.
+	// shards is sorted by number. calls has an entry for every shard that has been opened, or has had a result.
 	shards []*shard
 	calls  map[int32]*ledger.Calls
 	// serving is the number of shards that the scheduler's share was last set for.
@@ -78,8 +82,10 @@ func New(o Options) *Engine {
 	}
 	e.shared = ledger.Shared{
 		FailureRetention: o.Layout.Topics[o.Config.Topics.Error()].Retention,
-		Owner:            o.Owner, StartWindow: o.Config.StartWindow, Rand: o.Rand, Scheduler: e.scheduler, Log: o.Log, Skip: o.Skip, SetAside: o.SetAside,
+		Owner:            o.Owner, StartWindow: o.Config.StartWindow, Rand: o.Rand, Journal: o.Journal,
+		Scheduler: e.scheduler, Log: o.Log, Skip: o.Skip, SetAside: o.SetAside,
 	}
+	e.Results = Results{e}
 	e.Reload(o.Config)
 	return e
 }
@@ -95,13 +101,10 @@ func (e *Engine) Reload(cfg *config.Config) {
 
 // Open gives the engine a restored shard.
 func (e *Engine) Open(r *ledger.Restored, now time.Time) {
-	if e.calls[r.Number] == nil {
-		e.calls[r.Number] = new(ledger.Calls)
-	}
 	s := &shard{number: r.Number, store: r.Store, outbox: outbox{engine: e, number: r.Number}}
 	at, _ := e.find(r.Number)
 	e.shards = slices.Insert(e.shards, at, s)
-	s.Shard = ledger.Open(r, &e.shared, e.calls[r.Number], &s.outbox, now)
+	s.Shard = ledger.Open(r, &e.shared, e.callsOf(r.Number), &s.outbox, now)
 	e.RaiseLevel(s.Level())
 	if !r.HasPosition && r.Number < e.layout.Shards {
 		s.Limits.KeepReserves()
@@ -135,14 +138,24 @@ func (e *Engine) Drain(number int32, now time.Time) {
 	e.reshare(now)
 }
 
-// Drained reports whether everything known about a shard is in the changelog, and no call
-// for it is under way, from this tenure or an earlier one, nor any loan of its share.
+// PassOn says that another processor waits for a draining shard. If results can follow it
+// through its inbox, it no longer waits for its calls.
+func (e *Engine) PassOn(number int32, now time.Time) {
+	if e.Results.travel() {
+		e.callsOf(number).PassOn(now)
+	}
+}
+
+// Drained reports whether a shard may go: what is staged has been committed, no loan of its
+// share is out, and its calls, of this tenure or an earlier one, have ended or can follow it.
 func (e *Engine) Drained(number int32, now time.Time) bool {
-	return (e.calls[number] == nil || e.calls[number].Drained()) && !now.Before(e.lentUntil[number])
+	calls := e.callsOf(number)
+	follow := e.Results.travel() && calls.Detached()
+	return calls.Stored() && (follow || calls.Ended()) && !now.Before(e.lentUntil[number])
 }
 
 // Drop forgets a shard and all that is staged for it, except the results of its calls.
-// Those are staged again if it is opened again.
+// Those are sent to its inbox, or staged again if it is opened again.
 func (e *Engine) Drop(number int32, now time.Time) {
 	at, s := e.find(number)
 	if s == nil {

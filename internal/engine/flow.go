@@ -64,6 +64,8 @@ func (e *Engine) Intake(number int32, items []intake.Item, now time.Time) (rest 
 			e.route(s, item, now)
 		case item.Ticket != nil:
 			s.Update(item.Ticket.ID, delivery.TicketBack{Ticket: *item.Ticket}, now)
+		case item.Result != nil:
+			e.calls[number].Accept(item.Result, now)
 		case item.Command != nil:
 			if err := s.ApplyCommand(item.Command, now); err != nil {
 				s.StopAtInboxRecord(err)
@@ -165,7 +167,7 @@ func (e *Engine) Committed(b *Batch, fenced, now time.Time) (calls []*dispatch.J
 	e.reporter.committed(b, now)
 	for _, p := range b.parts {
 		if !p.shard.dropped {
-			calls = append(calls, p.txn.Committed()...)
+			calls = append(calls, p.shard.Committed(p.txn)...)
 		}
 	}
 	for _, job := range calls {
@@ -193,6 +195,8 @@ func (e *Engine) Apply(b *Batch, now time.Time) {
 //   - Unknown: by on_unknown it waits for a lookup, is sent again, or goes to review,
 //     where a person settles it.
 //   - Never started: it is eligible again, and no attempt is spent.
+//
+// If the shard has gone meanwhile, the result follows it through its inbox (results.go).
 func (e *Engine) Finish(report dispatch.Report, now time.Time) {
 	job := report.Job
 	calls := e.calls[job.Shard]
@@ -202,7 +206,7 @@ func (e *Engine) Finish(report dispatch.Report, now time.Time) {
 			e.reporter.called(job, report.Result)
 			e.scheduler.ObserveResult(job, report.Result, now)
 		}
-		calls.Settle(job, report.Result, now)
+		calls.Finish(job, report.Result, now)
 		e.end(job, report.Called(), now)
 	case !report.Asked || !calls.Serves(job):
 		e.end(job, refundToken, now)

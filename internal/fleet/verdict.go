@@ -79,6 +79,7 @@ func (j *findings) fleet(s *query.Status, silent []string) {
 		for _, notice := range p.Notices {
 			j.add(query.Attention, nil, "%s", notice)
 		}
+		j.standbys(p)
 		if math.Abs(p.ClockOffset) > MaxSkew.Seconds() {
 			j.add(query.Attention, nil, "the clock of processor %s is %+.0f s off this one's; run duebell doctor", p.Instance, p.ClockOffset)
 		}
@@ -98,6 +99,16 @@ func (j *findings) fleet(s *query.Status, silent []string) {
 			text := fmt.Sprintf("%s %s: %s", units.Plural(len(numbers), "shard", "shards"), strings.Join(numbers, ", "), strings.ReplaceAll(phase, "_", " "))
 			j.add(worst, nil, "%s", strings.TrimSuffix(text+"; "+waiting, "; "))
 		}
+	}
+}
+
+func (j *findings) standbys(p query.Processor) {
+	if p.DiskShort {
+		j.add(query.Attention, nil, "processor %s has %d MiB free under its state_dir, so its standbys give way and it is handed no further shard; free or add space",
+			p.Instance, p.DiskFree>>20)
+	}
+	if i := slices.IndexFunc(p.Standbys, func(s query.Standby) bool { return s.State == query.StandbyStalled }); i >= 0 {
+		j.add(query.Attention, nil, "the standby of shard %d on processor %s is stalled: %s", p.Standbys[i].Shard, p.Instance, p.Standbys[i].Detail)
 	}
 }
 

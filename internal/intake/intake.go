@@ -1,5 +1,5 @@
 // Package intake turns a Kafka record into what it means: an event, a refusal, a
-// ticket, a command, or nothing. It needs no ledger, so it runs beside the loop.
+// ticket, a command, a result, or nothing. It needs no ledger, so it runs beside the loop.
 //
 // A rule about what a record must look like, or a new way to encode one, belongs here
 // or in contract.
@@ -35,6 +35,7 @@ type Item struct {
 	Refusal *contract.Refusal
 	Ticket  *contract.Ticket
 	Command *query.Command
+	Result  *delivery.Evidence
 	// Fault is why an inbox record cannot be read. With wire.ErrNewer it must not be
 	// passed over, since it may be a reminder or a cancel. Any other is junk.
 	Fault error
@@ -78,6 +79,8 @@ func (item *Item) decodeInbox(m contract.Message) (err error) {
 		*item.Ticket, err = contract.DecodeTicket(m.Value)
 	case contract.InboxCommand:
 		item.Command, err = decodeCommand(m.Value)
+	case contract.InboxResult:
+		item.Result, err = delivery.DecodeEvidence(m.Value)
 	case "":
 		err = fmt.Errorf("it has no %s header", contract.HeaderInboxKind)
 	default:

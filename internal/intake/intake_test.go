@@ -46,7 +46,7 @@ func TestInboxRecordsThatCannotBeRead(t *testing.T) {
 		// newer records stop the shard; the rest are junk.
 		newer bool
 	}{
-		{"result", "{}", true},
+		{"rumour", "{}", true},
 		{contract.InboxCommand, command("erase"), true},
 		{contract.InboxCommand, `{"version": 2}`, true},
 		{contract.InboxEvent, "\xc8", true},

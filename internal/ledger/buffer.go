@@ -7,6 +7,7 @@ import (
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/dispatch"
+	"github.com/duebell/duebell/internal/journal"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/wire"
 )
@@ -45,9 +46,9 @@ type part struct {
 	order []*row
 	notes []statestore.Change
 	// leases may start once the part commits.
-	leases      []*dispatch.Job
-	settlements []settlement
-	cancels     []*keyCancel
+	leases  []*dispatch.Job
+	results []*journal.Result
+	cancels []*keyCancel
 
 	// lastOffset is that of its last changelog record.
 	lastOffset  int64

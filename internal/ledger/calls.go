@@ -1,10 +1,13 @@
 package ledger
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/dispatch"
+	"github.com/duebell/duebell/internal/journal"
 	"github.com/duebell/duebell/internal/query"
 )
 
@@ -16,17 +19,10 @@ type Calls struct {
 	shard *Shard
 	// underWay counts leases whose jobs have not been reported.
 	underWay int
-	// unsettled are results that wait for the shard to come back.
-	unsettled []settlement
+	// unsettled are results that wait for the shard to come back, or to be sent to its inbox.
+	unsettled []*journal.Result
 	// holders has the outstanding job of each line at an ordered destination.
 	holders map[line]*holder
-}
-
-// settlement is a call's result on its way into the ledger.
-type settlement struct {
-	id     string
-	token  uint64
-	result delivery.Result
 }
 
 type holder struct {
@@ -39,14 +35,15 @@ func (c *Calls) attach(s *Shard, now time.Time) {
 	results := c.unsettled
 	c.shard, c.unsettled = s, nil
 	for _, result := range results {
-		c.settle(result, now)
+		c.Settle(result, now)
 	}
 }
 
-// Drained reports whether no call is under way, and the changelog has all that is known.
-func (c *Calls) Drained() bool {
-	return c.underWay == 0 && len(c.unsettled) == 0 && (c.shard == nil || len(c.shard.buffer.parts) == 0)
-}
+// Stored reports whether the shard has nothing staged.
+func (c *Calls) Stored() bool { return c.shard == nil || len(c.shard.buffer.parts) == 0 }
+
+// Ended reports whether no call is under way, and no result waits for the shard.
+func (c *Calls) Ended() bool { return c.underWay == 0 && len(c.unsettled) == 0 }
 
 // Begin notes a job that the scheduler has made of the shard's work. Until End, its
 // reminder gets no other, and at an ordered destination neither does its key.
@@ -74,38 +71,71 @@ func (c *Calls) Lease(job *dispatch.Job, now time.Time) (leased bool) {
 	if r.State != delivery.Leased {
 		return false
 	}
-	job.Bind(r)
+	job.Bind(r, s.shared.Journal)
 	c.underWay++
 	p := s.buffer.open()
 	p.leases = append(p.leases, job)
 	return true
 }
 
-// Settle stages the result of a leased job's call, now or when the shard is back.
-func (c *Calls) Settle(job *dispatch.Job, result delivery.Result, now time.Time) {
+// Finish takes the result of a leased job's call.
+func (c *Calls) Finish(job *dispatch.Job, result delivery.Result, now time.Time) {
 	c.underWay--
-	c.settle(settlement{job.Reminder.ID, job.LeaseToken, result}, now)
+	c.Settle(job.Conclude(result), now)
 }
 
-func (c *Calls) settle(result settlement, now time.Time) {
-	s := c.shard
-	if s == nil {
+// Settle stages a result, or keeps it if the shard is not here to take it. Its entry
+// stays in the journal until a commit, even if it changes nothing: what it repeats may be only staged.
+func (c *Calls) Settle(result *journal.Result, now time.Time) {
+	if c.Detached() {
 		c.unsettled = append(c.unsettled, result)
 		return
 	}
-	if r := s.record(result.id); r == nil || r.State != delivery.Leased || r.Lease.Token != result.token {
-		return
-	}
-	s.Update(result.id, delivery.Finish{Token: result.token, Result: result.result, Chance: s.shared.Rand.Float64()}, now)
-	p := s.buffer.open()
-	p.settlements = append(p.settlements, result)
+	c.apply(&result.Evidence, nil, now)
+	p := c.shard.buffer.open()
+	p.results = append(p.results, result)
+}
+
+// Unsettled returns the results that are kept. The slice is good until the next change.
+func (c *Calls) Unsettled() []*journal.Result { return c.unsettled }
+
+// Sent forgets the results that the shard's inbox has.
+func (c *Calls) Sent(sent map[*journal.Result]bool) {
+	c.unsettled = slices.DeleteFunc(c.unsettled, func(r *journal.Result) bool { return sent[r] })
 }
 
 // recall takes back a lease whose call has not started, so that the event that
 // follows finds a reminder that is not leased.
 func (c *Calls) recall(id string, now time.Time) {
 	if job := c.shard.jobs[id]; job != nil && job.Permit.Revoke() && job.Kind == dispatch.Call {
-		c.settle(settlement{id: id, token: job.LeaseToken, result: delivery.Result{Class: delivery.ClassUnstarted}}, now)
+		c.Settle(&journal.Result{Shard: job.Shard, Evidence: job.Evidence(delivery.Result{Class: delivery.ClassUnstarted})}, now)
+	}
+}
+
+// PassOn lets a draining shard go without waiting for its calls. The leases that have not
+// started are given back, and from then on results are kept for its inbox.
+func (c *Calls) PassOn(now time.Time) {
+	if c.Detached() {
+		return
+	}
+	for _, id := range slices.Sorted(maps.Keys(c.shard.jobs)) {
+		c.recall(id, now)
+	}
+	c.shard.passedOn = true
+}
+
+// Detached reports whether the shard is not here to take results.
+func (c *Calls) Detached() bool { return c.shard == nil || c.shard.passedOn }
+
+// Accept applies the result that the shard has read last, from its inbox.
+func (c *Calls) Accept(e *delivery.Evidence, now time.Time) {
+	c.apply(e, c.shard.doubt(nil, true), now)
+}
+
+func (c *Calls) apply(e *delivery.Evidence, doubt *delivery.Doubt, now time.Time) {
+	s := c.shard
+	if r := s.record(e.ID); r != nil && r.Lease.Token == e.Token {
+		s.Update(e.ID, doubt.Over(delivery.Late{Evidence: *e, Chance: s.shared.Rand.Float64()}), now)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/destination"
 	"github.com/duebell/duebell/internal/dispatch"
+	"github.com/duebell/duebell/internal/journal"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/wire"
@@ -36,7 +37,9 @@ type Shared struct {
 	// Rand gives jitter and lease tokens.
 	Rand      *rand.Rand
 	Scheduler Scheduler
-	Log       *slog.Logger
+	// Journal may be nil.
+	Journal *journal.Journal
+	Log     *slog.Logger
 	// Skip is nil, unless an operator has said to pass over what would set a shard
 	// aside. It is told of each such thing.
 	Skip func(error)
@@ -79,6 +82,8 @@ type Shard struct {
 	// phase is CatchingUp, Serving or Draining. aside keeps the shard in the first.
 	phase string
 	aside aside
+	// passedOn says that it drains without waiting for its calls.
+	passedOn bool
 	// position and level are as staged.
 	position Position
 	level    wire.Level
@@ -177,7 +182,7 @@ func (s *Shard) Close(giveBack func(*dispatch.Job)) {
 	s.shared.Room.shards--
 	s.calls.shard = nil
 	for _, p := range s.buffer.parts {
-		s.calls.unsettled = append(s.calls.unsettled, p.settlements...)
+		s.calls.unsettled = append(s.calls.unsettled, p.results...)
 		for _, job := range p.leases {
 			giveBack(job)
 		}

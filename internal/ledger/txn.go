@@ -30,9 +30,12 @@ func (s *Shard) Seal(now time.Time) (*Txn, []statestore.Change) {
 }
 
 // Committed returns the calls that the commit allows. Nothing else hands a call out.
-func (t *Txn) Committed() (calls []*dispatch.Job) {
+func (s *Shard) Committed(t *Txn) (calls []*dispatch.Job) {
+	for _, result := range t.part.results {
+		s.shared.Journal.Release(&result.Entry)
+	}
 	calls = t.part.leases
-	t.part.leases, t.part.settlements = nil, nil
+	t.part.leases, t.part.results = nil, nil
 	return calls
 }
 
@@ -63,7 +66,7 @@ func (s *Shard) storeIfDue(now time.Time) (wake time.Time) {
 	}
 	p := s.buffer.parts[0]
 	due := p.committedAt.Add(gatherTime)
-	if s.calls.underWay > 0 && now.Before(due) && len(p.order) < gatherRows && p.bytes < gatherBytes {
+	if s.calls.underWay > 0 && !s.passedOn && now.Before(due) && len(p.order) < gatherRows && p.bytes < gatherBytes {
 		return due
 	}
 	s.flush()

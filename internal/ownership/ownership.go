@@ -69,6 +69,8 @@ const (
 	Open
 	// Drain stops its input and its new calls.
 	Drain
+	// PassOn follows Drain once another processor waits for the shard.
+	PassOn
 	// Release stops whatever is being done for the tenure, and drops the shard.
 	Release
 	// Acknowledge lets the group give the revoked shards to others. It has no tenure.
@@ -118,6 +120,17 @@ type shard struct {
 	role   Role
 	// leaveBy ends a handover, whatever is still under way.
 	leaveBy time.Time
+	// awaited says that another processor is to have it.
+	awaited bool
+}
+
+// drain returns what a shard that is open and leaving needs.
+func (s *shard) drain() []Action {
+	actions := []Action{{Verb: Drain, Tenure: s.tenure}}
+	if s.awaited {
+		actions = append(actions, Action{Verb: PassOn, Tenure: s.tenure})
+	}
+	return actions
 }
 
 // New returns a machine with no shards. A handover may take drainLimit, and a commit commitLimit.
@@ -147,7 +160,7 @@ func (m *Machine) Restored(t *Tenure) []Action {
 		return nil
 	case s.role == Returning:
 		s.role = Draining
-		return []Action{{Verb: Open, Tenure: t}, {Verb: Drain, Tenure: t}}
+		return append([]Action{{Verb: Open, Tenure: t}}, s.drain()...)
 	}
 	s.role = Owning
 	return []Action{{Verb: Open, Tenure: t}}
@@ -156,23 +169,32 @@ func (m *Machine) Restored(t *Tenure) []Action {
 // Revoked says that the group wants shards back. A later Tick acknowledges that.
 func (m *Machine) Revoked(numbers []int32, now time.Time) []Action {
 	m.revoked = append(m.revoked, numbers...)
-	return m.handOver(numbers, now)
+	return m.handOver(numbers, true, now)
 }
 
-// Stop hands every shard over, and takes no further one.
-func (m *Machine) Stop(now time.Time) []Action {
+// Stop hands every shard over, and takes no further one. awaited says that other processors will take them.
+func (m *Machine) Stop(awaited bool, now time.Time) []Action {
 	m.stopping = true
-	return m.handOver(m.Shards(), now)
+	return m.handOver(m.Shards(), awaited, now)
 }
 
-func (m *Machine) handOver(numbers []int32, now time.Time) (actions []Action) {
+func (m *Machine) handOver(numbers []int32, awaited bool, now time.Time) (actions []Action) {
 	for _, number := range numbers {
-		switch s := m.shards[number]; m.Role(number) {
+		s := m.shards[number]
+		if s == nil {
+			continue
+		}
+		s.awaited = s.awaited || awaited
+		switch s.role {
 		case Restoring:
 			s.role, s.leaveBy = Returning, now.Add(m.drainLimit)
 		case Owning:
 			s.role, s.leaveBy = Draining, now.Add(m.drainLimit)
-			actions = append(actions, Action{Verb: Drain, Tenure: s.tenure})
+			actions = append(actions, s.drain()...)
+		case Draining:
+			if awaited {
+				actions = append(actions, Action{Verb: PassOn, Tenure: s.tenure})
+			}
 		}
 	}
 	return actions
@@ -216,7 +238,7 @@ func (m *Machine) reopen(pause time.Duration) (actions []Action) {
 		if !old.role.IsOpen() {
 			continue
 		}
-		next := &shard{tenure: &Tenure{Shard: number, Member: old.tenure.Member}, role: Restoring, leaveBy: old.leaveBy}
+		next := &shard{tenure: &Tenure{Shard: number, Member: old.tenure.Member}, role: Restoring, leaveBy: old.leaveBy, awaited: old.awaited}
 		if old.role.IsLeaving() {
 			next.role = Returning
 		}
@@ -227,8 +249,8 @@ func (m *Machine) reopen(pause time.Duration) (actions []Action) {
 }
 
 // Tick ends the handovers that are done or out of time, and returns when the next will be;
-// zero is never. drained reports whether the changelog has all that is known of a shard's
-// calls. Call it after every other event, and whenever that may have changed.
+// zero is never. drained reports whether a shard can go without any of its calls' results
+// being lost. Call it after every other event, and whenever that may have changed.
 func (m *Machine) Tick(now time.Time, drained func(number int32) bool) (actions []Action, wake time.Time) {
 	var leaving []int32
 	for number, s := range m.shards {
@@ -264,6 +286,9 @@ func (m *Machine) Role(number int32) Role {
 	}
 	return None
 }
+
+// Returns reports whether a shard is being restored, and so will soon be open.
+func (m *Machine) Returns(number int32) bool { return m.Role(number) == Restoring }
 
 // Tenure returns the present tenure of a shard that has a role.
 func (m *Machine) Tenure(number int32) *Tenure { return m.shards[number].tenure }

@@ -48,8 +48,8 @@ func (d *driver) event(name string, numbers []int32) (actions []Action) {
 		actions = d.CommitFailed(d.now)
 	case "reopen":
 		actions = d.Reopen()
-	case "stop":
-		actions = d.Stop(d.now)
+	case "stop", "stop-awaited":
+		actions = d.Stop(name == "stop-awaited", d.now)
 	case "busy", "idle":
 		d.busy[numbers[0]] = name == "busy"
 	case "seconds":
@@ -68,7 +68,7 @@ func (d *driver) event(name string, numbers []int32) (actions []Action) {
 func describe(actions []Action) string {
 	var all []string
 	for _, a := range actions {
-		text := [...]string{"restore", "open", "drain", "release", "acknowledge"}[a.Verb]
+		text := [...]string{"restore", "open", "drain", "pass", "release", "acknowledge"}[a.Verb]
 		if a.Tenure != nil {
 			text += fmt.Sprint(" ", a.Tenure.Shard)
 		}
@@ -90,17 +90,26 @@ var scripts = map[string]string{
 		restored 0   => open 0
 		restored 1   => open 1
 		busy 0
-		revoked 0 1  => drain 0, drain 1, release 1 clean
+		revoked 0 1  => drain 0, pass 0, drain 1, pass 1, release 1 clean
 		seconds 19
 		idle 0       => release 0 clean, acknowledge`,
 	"a handover has a limit, which a stop does not extend": `
 		assigned 0 => restore 0
 		restored 0 => open 0
 		busy 0
-		revoked 0  => drain 0
+		revoked 0  => drain 0, pass 0
 		seconds 19
 		stop
 		seconds 1  => release 0 late, acknowledge`,
+	"a stop passes a shard on only once another processor waits for it": `
+		assigned 0 1 => restore 0, restore 1
+		restored 0   => open 0
+		restored 1   => open 1
+		busy 0
+		busy 1
+		stop         => drain 0, drain 1
+		revoked 0    => pass 0
+		stop-awaited => pass 0, pass 1`,
 	"a revoke waits only for its own shards": `
 		assigned 0 1 => restore 0, restore 1
 		restored 0   => open 0
@@ -123,10 +132,10 @@ var scripts = map[string]string{
 		assigned 0 => restore 0
 		restored 0 => open 0
 		busy 0
-		revoked 0  => drain 0
+		revoked 0  => drain 0, pass 0
 		seconds 15
 		failed     => release 0 again, restore 0 after 50ms
-		restored 0 => open 0, drain 0
+		restored 0 => open 0, drain 0, pass 0
 		seconds 5  => release 0 late, acknowledge`,
 	"pauses grow while commits fail, and are forgotten": `
 		assigned 0 => restore 0
@@ -190,7 +199,7 @@ func TestTickWakesAtTheNearestLimit(t *testing.T) {
 // Whatever happens, a caller that carries out the actions has what the roles say, the fence
 // is shut for every tenure that has ended, and a stop ends within the limit.
 func TestActionsFollowRoles(t *testing.T) {
-	events := []string{"assigned", "restored", "restored-first", "revoked", "lost", "failed", "reopen", "stop", "busy", "idle", "seconds"}
+	events := []string{"assigned", "restored", "restored-first", "revoked", "lost", "failed", "reopen", "stop", "stop-awaited", "busy", "idle", "seconds"}
 	rapid.Check(t, func(t *rapid.T) {
 		d, begun, open := newDriver(), map[int32]*Tenure{}, map[int32]bool{}
 		for range rapid.IntRange(1, 60).Draw(t, "steps") {
@@ -206,7 +215,7 @@ func TestActionsFollowRoles(t *testing.T) {
 				switch {
 				case a.Verb == Restore && begun[n] == nil:
 					begun[n] = a.Tenure
-				case a.Verb == Open && begun[n] == a.Tenure && !open[n], a.Verb == Drain && open[n]:
+				case a.Verb == Open && begun[n] == a.Tenure && !open[n], (a.Verb == Drain || a.Verb == PassOn) && open[n]:
 					open[n] = true
 				case a.Verb == Release && begun[n] == a.Tenure:
 					begun[n], open[n] = nil, false

@@ -2,7 +2,7 @@ package processor
 
 import (
 	"context"
-	"syscall"
+	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -53,9 +53,9 @@ func (p *Processor) Answer(ctx context.Context, q query.Question) (reply query.R
 	reply.Processor = query.Processor{Instance: p.store.Instance(), URL: p.member.URL, Version: telemetry.Version(), MaxFormatLevel: p.member.Level}
 	reply.Level = p.Level()
 	reply.Processor.Problems, reply.Processor.Notices = p.problems.list()
-	var disk syscall.Statfs_t
-	if q.Status && p.Healthy() == nil && syscall.Statfs(p.Config().StateDir, &disk) == nil {
-		reply.Processor.DiskFree, reply.Processor.DiskTotal = disk.Bavail*uint64(disk.Bsize), disk.Blocks*uint64(disk.Bsize)
+	if q.Status && p.Healthy() == nil {
+		reply.Processor.DiskFree, reply.Processor.DiskTotal = p.diskSpace(p.Config().StateDir)
+		reply.Processor.Standbys, reply.Processor.DiskShort = p.loop.standbys.describe()
 	}
 	reply.Clock = time.Now()
 	return reply, err
@@ -68,6 +68,8 @@ type gauges struct{ p *Processor }
 var (
 	shardsGauge   = prometheus.NewDesc(telemetry.Namespace+"_shards", "Shards of the whole deployment.", nil, nil)
 	levelGauge    = prometheus.NewDesc(telemetry.Namespace+"_format_level", "The format level that the ledger is written at.", nil, nil)
+	standbyGauge  = prometheus.NewDesc(telemetry.Namespace+"_standby_lag", "Offsets of the changelog that a standby copy has not read.", []string{"partition", "state"}, nil)
+	shortGauge    = prometheus.NewDesc(telemetry.Namespace+"_standby_disk_short", "1 while standby copies give way, since state_dir is short of space.", nil, nil)
 	problemsGauge = prometheus.NewDesc(telemetry.Namespace+"_problems", "Things that this processor keeps failing at; /readyz names them.", nil, nil)
 )
 
@@ -78,6 +80,11 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(shardsGauge, prometheus.GaugeValue, float64(g.p.layout.Shards))
 	out <- prometheus.MustNewConstMetric(problemsGauge, prometheus.GaugeValue, float64(len(problems)))
 	out <- prometheus.MustNewConstMetric(levelGauge, prometheus.GaugeValue, float64(g.p.Level()))
+	standbys, short := g.p.loop.standbys.describe()
+	for _, s := range standbys {
+		out <- prometheus.MustNewConstMetric(standbyGauge, prometheus.GaugeValue, float64(s.Behind), strconv.Itoa(int(s.Shard)), s.State)
+	}
+	out <- prometheus.MustNewConstMetric(shortGauge, prometheus.GaugeValue, map[bool]float64{true: 1}[short])
 	if err := g.p.look(func(v *inspect.View) error { return v.Collect(g.p.metrics, out) }); err != nil {
 		out <- prometheus.NewInvalidMetric(shardsGauge, err)
 	}

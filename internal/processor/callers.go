@@ -113,6 +113,7 @@ func (c *callers) perform(job *dispatch.Job) dispatch.Report {
 			break
 		}
 	}
+	job.Note(report.Result)
 	return report
 }
 

@@ -3,8 +3,10 @@ package processor
 import (
 	"context"
 	"errors"
-	"fmt"
+	"maps"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/duebell/duebell/internal/statestore"
@@ -16,29 +18,108 @@ const (
 	// flushEvery bounds how far the disk of a killed processor is behind. A quiet one would
 	// otherwise keep days of rows in memory. Each flush makes a file to compact.
 	flushEvery = time.Minute
-	// keepMoved is how long a shard's rows stay after another processor has taken it. They
-	// make it quick to take back, as in a rolling restart.
-	keepMoved = time.Hour
+	// A copy is warm if it is at most warmOffsets behind, which is a tenth of a second's work. The
+	// bound is lower without any rows, since the first of a changelog are likely to be large bodies.
+	warmOffsets, warmFromNothing = 20_000, 1_000
 )
 
-// copies looks after the shards' rows on the disk. If the changelog is lost they are
+// copies is the shards' rows on the disk, owned or not. If the changelog is lost they are
 // the ledger's last copy, so they are kept current, and deleted only when it is sound.
 type copies struct {
 	*site
-	restoring chan struct{}
-	// locks has a *sync.Mutex for each shard. Whoever writes the shard's rows holds it.
-	locks sync.Map
-	// movedAt is when each copy was first seen to be behind. Only deleteMoved uses it.
-	movedAt map[int32]time.Time
+	// These are the places for a restorer's spans.
+	restoring, building, catchingUp chan struct{}
+
+	mu     sync.Mutex
+	shards map[int32]*shardCopy
 }
 
-func newCopies(s *site) *copies {
-	return &copies{site: s, restoring: make(chan struct{}, maxRestoring), movedAt: map[int32]time.Time{}}
+func newCopies(s *site, found map[int32]*statestore.Shard) *copies {
+	c := &copies{
+		site: s, shards: map[int32]*shardCopy{},
+		restoring: make(chan struct{}, maxRestoring), building: make(chan struct{}, maxBuilding), catchingUp: make(chan struct{}, maxCatchingUp),
+	}
+	for number, shard := range found {
+		c.of(number).reached.Store(shard.Checkpoint().Offset)
+	}
+	return c
 }
 
-func (c *copies) lockOf(number int32) *sync.Mutex {
-	lock, _ := c.locks.LoadOrStore(number, new(sync.Mutex))
-	return lock.(*sync.Mutex)
+func (c *copies) of(number int32) *shardCopy {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.shards[number] == nil {
+		c.shards[number] = new(shardCopy)
+	}
+	return c.shards[number]
+}
+
+// withRows lists the shards that the disk has anything of.
+func (c *copies) withRows() []int32 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.shards)), func(number int32) bool { return !c.shards[number].hasRows() })
+}
+
+// shardCopy is one shard's rows. One goroutine at a time may write them, and a takeover comes before any other.
+type shardCopy struct {
+	// reached is the changelog offset that the rows have. It is not kept up while they are open in the engine.
+	reached atomic.Int64
+	open    atomic.Bool
+	writing sync.Mutex
+
+	mu        sync.Mutex
+	takeovers int
+	recall    context.CancelFunc
+}
+
+func (c *shardCopy) hasRows() bool { return c.open.Load() || c.reached.Load() > 0 }
+
+// behind returns how many offsets a restore would read, and whether that is few.
+func (c *shardCopy) behind(log stream.Bounds) (offsets int64, warm bool) {
+	if c.open.Load() {
+		return 0, true
+	}
+	offsets = max(log.End-max(c.reached.Load(), log.Start), 0)
+	return offsets, offsets <= warmFromNothing || offsets <= warmOffsets && c.hasRows()
+}
+
+// seize gives the rows to a takeover, once whoever has them has let go.
+func (c *shardCopy) seize() (release func()) {
+	c.mu.Lock()
+	c.takeovers++
+	if c.recall != nil {
+		c.recall()
+	}
+	c.mu.Unlock()
+	c.writing.Lock()
+	return func() {
+		c.writing.Unlock()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.takeovers--
+	}
+}
+
+// borrow gives the rows to anyone else, unless they are in use. lent ends when a takeover wants them.
+func (c *shardCopy) borrow(ctx context.Context) (lent context.Context, release func(), ok bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.takeovers > 0 || !c.writing.TryLock() {
+		return nil, nil, false
+	}
+	lent, cancel := context.WithCancel(ctx)
+	c.recall = cancel
+	return lent, func() {
+		cancel()
+		c.writing.Unlock()
+	}, true
+}
+
+func (c *shardCopy) owned() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.takeovers > 0
 }
 
 func (c *copies) keepCurrent(ctx context.Context) {
@@ -65,55 +146,6 @@ func (p *Processor) watchChangelog(ctx context.Context) {
 		}
 		lost = errors.Is(err, topics.ErrLost)
 	}
-}
-
-// deleteMoved deletes the rows and payloads of shards that have gone to other processors.
-func (c *copies) deleteMoved(ctx context.Context) {
-	every := c.Config().SessionTimeout
-	for stream.Sleep(ctx, 2*every) {
-		asking, cancel := context.WithTimeout(ctx, every)
-		log, settings, err := c.describeChangelog(asking)
-		cancel()
-		if err != nil {
-			continue // in doubt, they stay
-		}
-		for number := range log.Partitions {
-			cleared, err := c.clearIfMoved(number, log, settings, time.Now())
-			if cleared && err == nil {
-				c.log.Info("deleting the rows of a shard that has moved", "shard", number)
-				err = c.store.Reclaim(ctx, number)
-			}
-			if err != nil && ctx.Err() == nil {
-				c.fail(err)
-			}
-		}
-	}
-}
-
-func (c *copies) clearIfMoved(number int32, log stream.Log, settings topics.Topic, now time.Time) (cleared bool, _ error) {
-	rows := c.lockOf(number)
-	if !rows.TryLock() {
-		delete(c.movedAt, number)
-		return false, nil
-	}
-	defer rows.Unlock()
-	defer c.watchdog.watch(fmt.Sprint("a look at the rows of shard ", number))() // a takeover may wait for it
-	shard, err := c.store.Shard(number)
-	if err != nil {
-		return false, err
-	}
-	cp, bounds := shard.Checkpoint(), log.Partitions[number]
-	if cp.At == 0 || checkCopy(cp, log, number) != nil || cp.Offset < bounds.Start || !isBehind(cp, bounds) {
-		delete(c.movedAt, number)
-		return false, nil
-	}
-	if c.movedAt[number].IsZero() {
-		c.movedAt[number] = now
-	}
-	if now.Sub(c.movedAt[number]) < keepMoved && staleness(cp, settings, bounds, now) == "" {
-		return false, nil
-	}
-	return true, shard.Clear()
 }
 
 // isBehind reports whether the changelog has more than a copy. One offset past the

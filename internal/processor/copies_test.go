@@ -45,15 +45,14 @@ func TestWhenACopyIsDeleted(t *testing.T) {
 			shard, err := store.Shard(0)
 			must(err)
 			must(shard.Apply(nil, statestore.Checkpoint{TopicID: id, Offset: 10, At: contract.At(now.Add(-c.age))}))
-			copies := newCopies(&site{store: store})
+			j := janitor{copies: newCopies(&site{store: store}, nil), movedAt: map[int32]time.Time{}}
 			if c.owned {
-				copies.lockOf(0).Lock()
+				j.of(0).seize()
 			}
 			log := stream.Log{ID: c.topicID, Partitions: map[int32]stream.Bounds{0: c.bounds}}
 			var got [2]bool
 			for i := range got {
-				got[i], err = copies.clearIfMoved(0, log, topics.Topic{DeleteRetention: 24 * time.Hour}, now.Add(time.Duration(i)*keepMoved))
-				must(err)
+				got[i] = j.clearIfMoved(t.Context(), 0, log, topics.Topic{DeleteRetention: 24 * time.Hour}, now.Add(time.Duration(i)*keepMoved))
 			}
 			left, err := store.Shards()
 			must(err)
@@ -65,7 +64,7 @@ func TestWhenACopyIsDeleted(t *testing.T) {
 }
 
 func TestAMovedShardsPayloadsLeaveTheOldDisk(t *testing.T) {
-	s := newStack(t, "partitions: 2")
+	s := newStack(t, "partitions: 2\nstandbys: 0")
 	a := run(s, "a", Options{})
 	// Random text stays as it is in a compressed file.
 	var secrets [2]string

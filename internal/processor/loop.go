@@ -10,6 +10,7 @@ import (
 
 	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/engine"
+	"github.com/duebell/duebell/internal/journal"
 	"github.com/duebell/duebell/internal/ownership"
 	"github.com/duebell/duebell/internal/stream"
 )
@@ -21,7 +22,10 @@ type loop struct {
 	committer *committer
 	callers   *callers
 	copies    *copies
+	standbys  *standbys
 	lookouts  lookouts
+	// drainLimit bounds a handover: the longest call, and its commit.
+	drainLimit time.Duration
 	// work ends when the loop has, or is given up on. Every other goroutine is one of workers.
 	work    context.Context
 	workers sync.WaitGroup
@@ -32,6 +36,7 @@ type loop struct {
 	// The rest is for the loop's goroutine alone.
 	engine    *engine.Engine
 	machine   *ownership.Machine
+	journal   *journal.File
 	takeovers map[int32]*takeover
 	// acknowledged is closed when the shards that the group has revoked are gone.
 	acknowledged chan struct{}
@@ -39,32 +44,39 @@ type loop struct {
 	unstaged   chunk
 	committing bool
 	lastCommit time.Time
+	// sending says that results are on their way to inboxes, and sendFailed that this has failed since they began to wait.
+	sending, sendFailed bool
+	departure           departure
 }
 
-func newLoop(work context.Context, s *site, r *reader, c *committer, drainLimit time.Duration) *loop {
+func newLoop(work context.Context, s *site, r *reader, c *committer, rows *copies) *loop {
 	cfg := s.Config()
+	drainLimit := longestCall(cfg) + cfg.SessionTimeout
 	l := &loop{
-		site: s, reader: r, committer: c, callers: newCallers(cfg.Concurrency), copies: newCopies(s),
+		site: s, reader: r, committer: c, callers: newCallers(cfg.Concurrency), copies: rows, drainLimit: drainLimit,
 		lookouts: lookouts{scans: make(chan struct{}, maxScans)}, work: work, tasks: make(chan func(time.Time)),
 		machine: ownership.New(drainLimit, cfg.SessionTimeout), takeovers: map[int32]*takeover{},
+		journal: s.openJournal(), departure: departure{released: make(chan struct{})},
 	}
+	l.standbys = newStandbys(rows, l.spawn)
 	var seed [32]byte
 	rand.Read(seed[:])
 	l.engine = engine.New(engine.Options{
 		Config: cfg, Layout: s.layout, Owner: s.store.Instance(), Rand: mathrand.New(mathrand.NewChaCha8(seed)),
-		Skip: s.skip, SetAside: l.showSetAside, Metrics: s.metrics, Log: s.log,
+		Journal: l.journal.Journal, Skip: s.skip, SetAside: l.showSetAside, Metrics: s.metrics, Log: s.log,
 	})
 	l.engine.RaiseLevel(s.firstLevel)
+	l.engine.Results.Inherit(l.journal.Remains.Results)
 	l.level.Store(int64(l.engine.Level()))
 	return l
 }
 
-// run ends once ctx has and every shard is handed over.
+// run ends once ctx has, every shard is handed over and the calls' results are with the broker.
 func (l *loop) run(ctx context.Context) error {
-	timer := time.NewTimer(time.Hour)
+	timer := time.NewTimer(0)
 	defer timer.Stop()
 	stop := ctx.Done()
-	for !l.machine.Stopped() || l.committing {
+	for {
 		var chunks <-chan chunk
 		if l.engine.HasRoom() && len(l.unstaged.items) == 0 {
 			chunks = l.reader.chunks
@@ -79,8 +91,7 @@ func (l *loop) run(ctx context.Context) error {
 		case <-timer.C:
 		case <-stop:
 			stop = nil
-			l.log.Info("stopping; waiting for calls under way")
-			l.carryOut(l.machine.Stop(time.Now()))
+			l.beginDeparture(time.Now())
 		case <-l.work.Done():
 			return nil
 		}
@@ -88,12 +99,15 @@ func (l *loop) run(ctx context.Context) error {
 		if err := l.engine.Err(); err != nil {
 			return err
 		}
+		departed, by := l.departed()
+		if departed {
+			return nil
+		}
 		timer.Stop()
-		if !wake.IsZero() {
+		if wake = delay.Earliest(wake, by); !wake.IsZero() {
 			timer.Reset(time.Until(wake))
 		}
 	}
-	return nil
 }
 
 // advance does what is now possible, and returns when something will next be.
@@ -109,11 +123,16 @@ func (l *loop) advance() (wake time.Time) {
 	for _, report := range reports {
 		l.engine.Finish(report, now)
 	}
+	stopBy := l.stopIfDue(now)
 	actions, leaveBy := l.machine.Tick(now, func(number int32) bool { return l.engine.Drained(number, now) })
 	l.carryOut(actions)
+	if len(actions) > 0 && !stopBy.IsZero() {
+		stopBy = now // the last shard may just have gone
+	}
+	l.sendResults()
 	inquiries, wake := l.engine.Advance(time.Now())
 	l.callers.start(inquiries)
-	wake = delay.Earliest(wake, leaveBy, l.startCommit(now))
+	wake = delay.Earliest(wake, leaveBy, stopBy, l.startCommit(now))
 	if len(l.unstaged.items) > 0 && l.engine.HasRoom() {
 		return now
 	}

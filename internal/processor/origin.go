@@ -27,6 +27,8 @@ type origin struct {
 	accepted error
 	// forgiven are the group's offsets at such a start. They are of the lost ledger.
 	forgiven map[int32]int64
+	// changelog is as it was then.
+	changelog stream.Log
 }
 
 type witnesses struct {
@@ -66,6 +68,7 @@ func findOrigin(ctx context.Context, client *kgo.Client, cfg *config.Config, sto
 	if err := pin.CheckRestored(log); err != nil {
 		return found, err
 	}
+	found.changelog = log
 	loss := w.loss(pin, log)
 	if loss != nil && !o.AcceptLostLedger {
 		return found, loss

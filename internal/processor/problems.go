@@ -11,9 +11,10 @@ import (
 
 // Keys of problems.
 const (
-	commitProblem = "commit"
-	groupProblem  = "group"
-	slowProblem   = "slow"
+	commitProblem  = "commit"
+	groupProblem   = "group"
+	resultsProblem = "results"
+	slowProblem    = "slow"
 )
 
 // Keys of one shard's problems. A row keeps it from being restored, and aside from serving.

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -43,6 +42,8 @@ type Options struct {
 
 	// store may name another file system than the real one.
 	store statestore.Options
+	// diskSpace may stand in for the real one.
+	diskSpace func(dir string) (free, total uint64)
 }
 
 // Processor owns some of a deployment's shards.
@@ -50,12 +51,10 @@ type Processor struct {
 	*site
 	// member is what the group is told about this processor.
 	member stream.Member
-	// drainLimit bounds a handover: the longest call, and its commit.
-	drainLimit time.Duration
-	loop       *loop
-	// group is nil until Run has joined.
-	group   atomic.Pointer[stream.Group]
-	history history
+	// lockedAt is a time by which the last run on the state directory had ended.
+	lockedAt time.Time
+	loop     *loop
+	history  history
 	// storeInUse is held by answers that read the store.
 	storeInUse sync.RWMutex
 	stopWork   context.CancelFunc
@@ -67,6 +66,9 @@ func New(ctx context.Context, cfg *config.Config, o Options) (_ *Processor, err 
 	o.MaxLevel = cmp.Or(o.MaxLevel, wire.NewestLevel)
 	s := &site{log: o.Log, metrics: telemetry.NewMetrics(o.Registry), problems: problems{log: o.Log}, fatal: make(chan error, 1)}
 	s.config.Store(cfg)
+	if s.diskSpace = o.diskSpace; s.diskSpace == nil {
+		s.diskSpace = diskSpace
+	}
 	if o.SkipUnreadable {
 		s.skip = func(err error) { s.problems.notice(fmt.Sprintf("--skip-unreadable has passed over %v", err)) }
 	}
@@ -74,7 +76,7 @@ func New(ctx context.Context, cfg *config.Config, o Options) (_ *Processor, err 
 	if s.store, err = statestore.Open(cfg.StateDir, o.store); err != nil {
 		return nil, err
 	}
-	p := &Processor{site: s, member: stream.Member{URL: o.URL, Level: o.MaxLevel}, drainLimit: longestCall(cfg) + cfg.SessionTimeout}
+	p := &Processor{site: s, member: stream.Member{URL: o.URL, Level: o.MaxLevel}, lockedAt: time.Now()}
 	if err := p.connect(ctx, cfg, o); err != nil {
 		return nil, errors.Join(err, s.store.Close())
 	}
@@ -102,6 +104,18 @@ func (p *Processor) connect(ctx context.Context, cfg *config.Config, o Options) 
 	if p.origin, err = findOrigin(ctx, p.admin, cfg, p.store, o); err != nil {
 		return err
 	}
+	found, err := p.store.Shards()
+	if err != nil {
+		return err
+	}
+	if p.writer, err = stream.NewWriter(cfg.Cluster, p.layout.MaxBytes); err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			p.writer.Close()
+		}
+	}()
 	producer := stream.NewProducer(cfg.Cluster, stream.ProducerOptions{
 		TransactionalID: cfg.Group + "-" + p.store.Instance() + o.TransactionalSuffix,
 		Group:           cfg.Group, Topic: cfg.Topics.Input,
@@ -121,7 +135,7 @@ func (p *Processor) connect(ctx context.Context, cfg *config.Config, o Options) 
 	}
 	// Work ends after the loop does, so that a stop can still restore and commit.
 	work, stopWork := context.WithCancel(context.WithoutCancel(ctx))
-	p.loop, p.stopWork = newLoop(work, p.site, reader, newCommitter(producer), p.drainLimit), stopWork
+	p.loop, p.stopWork = newLoop(work, p.site, reader, newCommitter(producer), newCopies(p.site, found)), stopWork
 	return nil
 }
 
@@ -130,27 +144,12 @@ func (p *Processor) connect(ctx context.Context, cfg *config.Config, o Options) 
 func (p *Processor) Run(ctx context.Context) error {
 	cfg, l := p.Config(), p.loop
 	group, err := stream.Join(cfg.Cluster, stream.GroupOptions{
-		Member: p.member, Group: cfg.Group, Topic: cfg.Topics.Input, SessionTimeout: cfg.SessionTimeout, LongestRevoke: p.drainLimit, Log: p.log,
+		Member: p.member, Group: cfg.Group, Topic: cfg.Topics.Input, SessionTimeout: cfg.SessionTimeout, LongestRevoke: l.drainLimit, Log: p.log,
 	}, owner{l})
-	p.group.Store(group)
-	l.spawn(func(ctx context.Context) { l.reader.run(ctx, l.reopen) })
-	l.spawn(func(ctx context.Context) { l.committer.run(ctx, group) })
-	for _, work := range []func(context.Context){
-		p.keepHistory, p.watchLevel, p.watchChangelog, p.watchForStalls, l.probe, l.copies.keepCurrent, l.copies.deleteMoved,
-	} {
-		l.spawn(work)
-	}
 	if err == nil {
-		p.log.Info("joining", "group", cfg.Group, "instance", p.store.Instance(), "topic", cfg.Topics.Input, "shards", p.layout.Shards)
-		ended := make(chan error, 1)
-		go func() { ended <- l.run(ctx) }()
-		select {
-		case err = <-ended:
-		case err = <-p.fatal:
-			// The loop may be stuck on the disk.
-		}
+		p.group.Store(group)
+		err = p.serve(ctx, group)
 	}
-
 	p.stopWork()
 	l.callers.close()
 	if group != nil {
@@ -162,9 +161,37 @@ func (p *Processor) Run(ctx context.Context) error {
 	}
 	l.workers.Wait()
 	p.admin.Close()
+	p.writer.Close()
 	p.storeInUse.Lock()
 	defer p.storeInUse.Unlock()
-	return p.store.Close()
+	return errors.Join(l.journal.Close(), p.store.Close())
+}
+
+func (p *Processor) serve(ctx context.Context, group *stream.Group) error {
+	cfg, l := p.Config(), p.loop
+	janitor := &janitor{copies: l.copies, standbys: l.standbys, movedAt: map[int32]time.Time{}}
+	l.spawn(func(ctx context.Context) { l.reader.run(ctx, l.reopen) })
+	l.spawn(func(ctx context.Context) { l.committer.run(ctx, group) })
+	for _, work := range []func(context.Context){
+		p.keepHistory, p.watchLevel, p.watchChangelog, p.watchForStalls, p.removeFormerSelf, l.probe, l.copies.keepCurrent, l.standbys.run, janitor.run,
+	} {
+		l.spawn(work)
+	}
+	p.log.Info("joining", "group", cfg.Group, "instance", p.store.Instance(), "topic", cfg.Topics.Input, "shards", p.layout.Shards)
+	ended := make(chan error, 1)
+	go func() { ended <- l.run(ctx) }()
+	for released := l.departure.released; ; {
+		select {
+		case <-released:
+			released = nil
+			l.outlastLoans()
+			group.Leave()
+		case err := <-ended:
+			return err
+		case err := <-p.fatal:
+			return err // the loop may be stuck on the disk
+		}
+	}
 }
 
 // Reload takes what can change at run time from a newly loaded file.
@@ -175,7 +202,7 @@ func (p *Processor) Reload(loaded *config.Config) {
 		p.loop.engine.Reload(next)
 	})
 	p.log.Info("reloaded the configuration", "destinations", next.Destinations.Len())
-	if longestCall(next) > p.drainLimit {
+	if longestCall(next) > p.loop.drainLimit {
 		ignored = append(ignored, "the time that a handover waits for the longest timeout")
 	}
 	if len(ignored) > 0 {

@@ -14,8 +14,8 @@ import (
 	"github.com/duebell/duebell/internal/units"
 )
 
-// Ready returns nil if the processor is in its group and serves every shard that
-// it was given, and otherwise what it waits for, a line for each thing.
+// Ready returns nil if a rollout may go on: the processor has had its share of the shards and
+// of the standbys, and serves every shard that it has. Otherwise it says what it waits for, a line for each thing.
 func (p *Processor) Ready() error {
 	now, err := p.snapshot()
 	if err != nil {
@@ -27,6 +27,8 @@ func (p *Processor) Ready() error {
 		lines = append(lines, "stopping")
 	case !now.joined:
 		lines = append(lines, "joining group "+p.Config().Group)
+	default:
+		lines = append(lines, now.unsettled...)
 	}
 	for _, s := range now.Shards {
 		if s.Phase == query.SetAside {
@@ -48,6 +50,7 @@ func (p *Processor) Ready() error {
 type snapshot struct {
 	inspect.View
 	joined, stopping bool
+	unsettled        []string
 	totals           query.Totals
 }
 
@@ -65,7 +68,7 @@ func (p *Processor) snapshot() (*snapshot, error) {
 	ctx, cancel := context.WithTimeout(l.work, p.Config().SessionTimeout)
 	defer cancel()
 	s, ok := ask(ctx, l, func(now time.Time) *snapshot {
-		s := &snapshot{joined: l.machine.Joined(), stopping: l.machine.Stopping(), totals: l.engine.Totals()}
+		s := &snapshot{joined: l.machine.Joined(), stopping: !l.departure.began.IsZero(), unsettled: l.standbys.unready(), totals: l.engine.Totals()}
 		s.Now, s.Config, s.Lanes = now, p.Config(), l.engine.Lanes(now)
 		for _, number := range l.machine.Shards() {
 			s.Shards = append(s.Shards, l.takeovers[number].describe())
@@ -93,7 +96,7 @@ func (t *takeover) describe() inspect.Shard {
 		held, since = open.Ahead.Held()
 		s.Store, s.Phase, s.InputLag = t.restored.Store, open.Phase(), max(t.inputEnd.Load()-open.Position().Input.Offset, 0)
 	}
-	aside, what := cmp.Or(t.problems.get(asideProblem(t.Shard)), t.problems.get(rowProblem(t.Shard))), t.waitingFor.Load()
+	aside, what := cmp.Or(t.problems.get(asideProblem(t.Shard)), t.problems.get(rowProblem(t.Shard))), t.waiting()
 	switch {
 	case aside != nil:
 		s.Phase, s.Waiting = query.SetAside, aside.Error()
@@ -102,8 +105,8 @@ func (t *takeover) describe() inspect.Shard {
 			s.Waiting = fmt.Sprintf("%d due %s held until a cancel or a reschedule has been read; look for a producer's open transaction, or input lag",
 				held, units.Plural(held, "reminder is", "reminders are"))
 		}
-	case what != nil && *what != "":
-		s.Waiting = *what
+	case what != "":
+		s.Waiting = what
 	case s.Phase == query.Restoring:
 		s.Waiting = fmt.Sprintf("%d changelog offsets to go", s.RestoreRemaining)
 	case s.Phase == query.CatchingUp:

@@ -8,16 +8,23 @@ import (
 
 	"github.com/duebell/duebell/internal/ledger"
 	"github.com/duebell/duebell/internal/ownership"
+	"github.com/duebell/duebell/internal/placement"
 	"github.com/duebell/duebell/internal/statestore"
 )
 
 // owner passes the group's decisions to the ownership machine.
 type owner struct{ *loop }
 
-func (o owner) Assigned(member string, partitions []int32) {
+func (o owner) Assigned(member string, partitions []int32, part *placement.Part) {
 	o.problems.set(groupProblem, nil)
-	o.do(func(time.Time) { o.carryOut(o.machine.Assigned(member, partitions)) })
+	o.do(func(time.Time) {
+		o.journal.NoteMember(member)
+		o.carryOut(o.machine.Assigned(member, partitions))
+		o.standbys.assign(len(partitions), part)
+	})
 }
+
+func (o owner) Report() placement.Report { return o.standbys.report(o.work) }
 
 func (o owner) Revoked(partitions []int32) {
 	acknowledged := make(chan struct{})
@@ -47,17 +54,21 @@ func (l *loop) carryOut(actions []ownership.Action) {
 		switch a.Verb {
 		case ownership.Restore:
 			ctx, cancel := context.WithCancel(l.work)
-			t := &takeover{site: l.site, Tenure: a.Tenure, loop: l, cancel: cancel}
+			t := &takeover{Tenure: a.Tenure, loop: l, cancel: cancel}
+			t.restorer = restorer{site: l.site, number: t.Shard, copy: l.copies.of(t.Shard), long: l.copies.restoring, short: l.copies.restoring}
 			l.takeovers[t.Shard] = t
 			l.workers.Go(func() { t.run(ctx, a.Pause) })
 		case ownership.Open:
 			t := l.takeovers[a.Tenure.Shard]
 			l.engine.Open(t.restored, time.Now())
+			t.copy.open.Store(true)
 			l.raiseLevel(l.engine.Level()) // the shard may have shown a higher one
 			l.reader.follow(t)
 		case ownership.Drain:
 			l.engine.Drain(a.Tenure.Shard, time.Now())
 			l.reader.unfollow(a.Tenure)
+		case ownership.PassOn:
+			l.engine.PassOn(a.Tenure.Shard, time.Now())
 		case ownership.Release:
 			l.release(a.Tenure, a.Cause)
 		case ownership.Acknowledge:
@@ -72,6 +83,10 @@ func (l *loop) release(t *ownership.Tenure, cause ownership.Cause) {
 		l.log.Info(string(cause), "shard", t.Shard)
 	case ownership.TimedOut, ownership.WasLost:
 		l.log.Warn(string(cause), "shard", t.Shard)
+	}
+	if taken := l.takeovers[t.Shard]; l.engine.Shard(t.Shard) != nil {
+		taken.copy.reached.Store(taken.restored.Store.Checkpoint().Offset)
+		taken.copy.open.Store(false)
 	}
 	l.engine.Drop(t.Shard, time.Now())
 	l.reader.unfollow(t)

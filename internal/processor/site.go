@@ -32,7 +32,12 @@ type site struct {
 
 	origin
 	store *statestore.Store
-	admin *kgo.Client
+	// diskSpace gives the free and total bytes under a directory.
+	diskSpace func(dir string) (free, total uint64)
+	// writer is for records outside any transaction.
+	admin, writer *kgo.Client
+	// group is nil until Run has joined.
+	group atomic.Pointer[stream.Group]
 
 	// progress lets all waiting shards share one request. An old answer is safe,
 	// since it only shows less progress.

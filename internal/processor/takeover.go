@@ -17,28 +17,22 @@ import (
 // takeover is the goroutine that brings one tenure from assigned to serving: it restores
 // the ledger, then looks through what was written while nobody served it.
 type takeover struct {
-	*site
+	restorer
 	*ownership.Tenure
 	loop   *loop
 	cancel context.CancelFunc
 
-	// waitingFor says what it waits for, if anything in particular.
-	waitingFor atomic.Pointer[string]
-	// toRestore is changelog offsets left, and inputEnd the last end seen.
-	toRestore, inputEnd atomic.Int64
+	// inputEnd is the last end seen.
+	inputEnd atomic.Int64
 	// groupOffset is the shard's own, from before the restore.
 	groupOffset int64
 	// restored belongs to the loop. It is nil until the shard is open.
 	restored *ledger.Restored
 }
 
-func (t *takeover) waitFor(what string) { t.waitingFor.Store(&what) }
-
 // run returns when the tenure has ended, and with it ctx.
 func (t *takeover) run(ctx context.Context, pause time.Duration) {
-	rows := t.loop.copies.lockOf(t.Shard)
-	rows.Lock()
-	defer rows.Unlock()
+	defer t.copy.seize()()
 	var (
 		restored *ledger.Restored
 		input    stream.Log
@@ -66,13 +60,12 @@ func (t *takeover) load(ctx context.Context) (*ledger.Restored, error) {
 		return nil, err
 	}
 	t.groupOffset = offsets[t.Shard]
-	store, err := t.restore(ctx)
-	if err != nil {
+	if err := t.restore(ctx); err != nil {
 		return nil, err
 	}
 	var restored *ledger.Restored
 	err = t.onDisk(func() (err error) {
-		restored, err = ledger.Load(t.Shard, store, t.skip)
+		restored, err = ledger.Load(t.Shard, t.rows, t.skip)
 		return err
 	})
 	if err != nil {
@@ -81,10 +74,24 @@ func (t *takeover) load(ctx context.Context) (*ledger.Restored, error) {
 	return restored, t.checkPosition(restored, offsets)
 }
 
-// onDisk lets the watchdog see work that nothing but the disk can hold up.
-func (t *takeover) onDisk(work func() error) error {
-	defer t.watchdog.watch(fmt.Sprint("the restore of shard ", t.Shard))()
-	return work()
+// restore brings the shard's rows up to the end of its changelog.
+func (t *takeover) restore(ctx context.Context) error {
+	if cfg := t.Config(); t.Shard >= t.layout.Topics[cfg.Topics.Changelog()].Partitions {
+		if err := topics.GrowChangelog(ctx, t.admin, cfg.TopicPlan(), t.Shard); err != nil {
+			return err
+		}
+	}
+	began := time.Now()
+	end, err := t.open(ctx)
+	if err != nil {
+		return err
+	}
+	from := t.checkpoint.Offset
+	if err := t.readTo(ctx, end, began); err != nil {
+		return err
+	}
+	t.log.Info("restored", "shard", t.Shard, "offsets", end-from, "took", time.Since(began).Round(time.Millisecond).String())
+	return nil
 }
 
 // catchUp lets the shard serve all that no unread record may bar, and then the rest.

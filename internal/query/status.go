@@ -170,6 +170,29 @@ type Processor struct {
 	// Problems are wrong now. Notices went wrong since it started.
 	Problems []string `json:"problems"`
 	Notices  []string `json:"notices"`
+	// Standbys are its copies of other processors' shards. DiskShort says that they have given way, or would.
+	Standbys  []Standby `json:"standbys,omitempty"`
+	DiskShort bool      `json:"disk_short,omitempty"`
+}
+
+// The states of a standby.
+const (
+	// StandbyWarm could serve at once.
+	StandbyWarm     = "warm"
+	StandbyBuilding = "building"
+	// StandbyWaiting is put off for a while.
+	StandbyWaiting = "waiting"
+	// StandbyStalled keeps failing.
+	StandbyStalled = "stalled"
+)
+
+// Standby is one copy of a shard.
+type Standby struct {
+	Shard int32  `json:"shard"`
+	State string `json:"state"`
+	// Behind is in changelog offsets.
+	Behind int64  `json:"behind"`
+	Detail string `json:"detail,omitempty"`
 }
 
 // SampleEvery and SamplesKept shape the history, which each processor keeps in

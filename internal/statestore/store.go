@@ -159,6 +159,9 @@ func (s *Store) open(o Options) error {
 // Instance is a random name that stays with the state directory.
 func (s *Store) Instance() string { return s.dir.instance }
 
+// DiskUsage returns the size of the store's files.
+func (s *Store) DiskUsage() uint64 { return s.db.Metrics().DiskSpaceUsage() }
+
 // Flush puts what has been written on the disk, where it outlives a kill.
 func (s *Store) Flush() error {
 	if !s.unflushed.Swap(false) {

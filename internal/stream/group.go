@@ -8,18 +8,23 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/duebell/duebell/internal/placement"
 )
 
 // Owner is told which partitions a group member holds. Its methods are called
 // one at a time.
 type Owner interface {
 	// Assigned lists every partition held, and binds new ones to a member id.
-	// Only that id may commit for them.
-	Assigned(member string, partitions []int32)
+	// Only that id may commit for them. part is nil unless every member knows of copies.
+	Assigned(member string, partitions []int32, part *placement.Part)
+	// Report is asked for at each rebalance.
+	Report() placement.Report
 	// Revoked returns once the partitions are handed over or given up. Until
 	// then they can still be committed.
 	Revoked(partitions []int32)
@@ -47,8 +52,11 @@ type Group struct {
 	name, topic    string
 	sessionTimeout time.Duration
 	owner          Owner
+	leave          sync.Once
 	// held is touched only by the client's callbacks, which never overlap.
 	held map[int32]struct{}
+	// part came with the latest assignment.
+	part atomic.Pointer[placement.Part]
 
 	mu         sync.Mutex
 	member     string
@@ -63,9 +71,10 @@ func Join(c Cluster, o GroupOptions, owner Owner) (*Group, error) {
 		Logger(o.Log),
 		kgo.ClientID(memberPrefix+o.URL),
 		kgo.ConsumerGroup(o.Group),
-		kgo.Balancers(announcer{kgo.CooperativeStickyBalancer(), o.Level}),
+		kgo.Balancers(announcer{warmBalancer{g}, o.Level}, announcer{stickyBalancer{kgo.CooperativeStickyBalancer(), g}, o.Level}),
 		kgo.SessionTimeout(o.SessionTimeout),
-		kgo.HeartbeatInterval(o.SessionTimeout/10),
+		// A rebalance waits for every member's next one.
+		kgo.HeartbeatInterval(min(o.SessionTimeout/10, time.Second)),
 		kgo.RebalanceTimeout(o.LongestRevoke+o.SessionTimeout),
 		// This is how soon added input partitions are noticed.
 		kgo.MetadataMaxAge(min(o.SessionTimeout, time.Minute)),
@@ -100,8 +109,11 @@ func (h groupErrors) OnGroupManageError(err error) {
 	h.owner.Excluded(fmt.Errorf("not a member of group %s: %w%s", h.group, err, fix))
 }
 
+// Rebalance asks for a new plan, with a new report.
+func (g *Group) Rebalance() { g.client.ForceRebalance() }
+
 // Leave tells the group that the member is gone.
-func (g *Group) Leave() { g.client.Close() }
+func (g *Group) Leave() { g.leave.Do(g.client.Close) }
 
 // Generation returns the generation under which member may commit. It is taken
 // in the callbacks, not from the client, because the client has a new
@@ -131,7 +143,7 @@ func (g *Group) assigned(_ context.Context, client *kgo.Client, topics map[strin
 	for _, p := range topics[g.topic] {
 		g.held[p] = struct{}{}
 	}
-	g.owner.Assigned(g.member, g.partitions())
+	g.owner.Assigned(g.member, g.partitions(), g.part.Load())
 }
 
 func (g *Group) revoked(_ context.Context, client *kgo.Client, topics map[string][]int32) {

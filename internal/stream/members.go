@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -44,11 +46,36 @@ func Members(ctx context.Context, client *kgo.Client, group string) (members []M
 	return members, nil
 }
 
+// Remove takes a dead member out of a group, and reports whether it was there. It first waits for
+// a rebalance, which the caller's own joining begins: Kafka delays a group that has been empty.
+func Remove(ctx context.Context, client *kgo.Client, group, member string) (removed bool, _ error) {
+	for {
+		described, err := kadm.NewClient(client).DescribeGroups(ctx, group)
+		if err != nil || !slices.ContainsFunc(described[group].Members, func(m kadm.DescribedGroupMember) bool { return m.MemberID == member }) {
+			return false, err
+		}
+		if described[group].State != "Stable" && len(described[group].Members) > 1 {
+			break
+		}
+		if !Sleep(ctx, 20*time.Millisecond) {
+			return false, ctx.Err()
+		}
+	}
+	req := kmsg.NewPtrLeaveGroupRequest()
+	req.Group, req.MemberID = group, member
+	req.Members = []kmsg.LeaveGroupRequestMember{{MemberID: member, Reason: new("its processor has restarted")}}
+	resp, err := req.RequestWith(ctx, client)
+	if err == nil {
+		err = kerr.ErrorForCode(resp.ErrorCode)
+	}
+	return err == nil, err
+}
+
 // levelMark and a level follow the balancer's own user data, where a member of the
 // first level does not look.
 const levelMark = "\x00duebell-format-level="
 
-// announcer is the cooperative-sticky balancer, with a format level in its metadata.
+// announcer is a balancer with a format level in its metadata.
 type announcer struct {
 	kgo.GroupBalancer
 	level wire.Level
@@ -56,7 +83,7 @@ type announcer struct {
 
 func (a announcer) JoinGroupMetadata(topics []string, held map[string][]int32, generation int32) []byte {
 	var meta kmsg.ConsumerMemberMetadata
-	_ = meta.ReadFrom(a.GroupBalancer.JoinGroupMetadata(topics, held, generation)) // the library has just written it
+	_ = meta.ReadFrom(a.GroupBalancer.JoinGroupMetadata(topics, held, generation)) // it has just been written
 	meta.UserData = fmt.Append(bytes.Clone(meta.UserData), levelMark, int(a.level))
 	return meta.AppendTo(nil)
 }

@@ -42,6 +42,22 @@ func LogBounds(ctx context.Context, client *kgo.Client, topic string) (map[int32
 	return bounds, nil
 }
 
+// StableEnds returns how far each partition can be read without waiting for a transaction.
+// With an error it still has those that answered.
+func StableEnds(ctx context.Context, client *kgo.Client, topic string) (map[int32]int64, error) {
+	listed, err := kadm.NewClient(client).ListCommittedOffsets(ctx, topic)
+	ends := map[int32]int64{}
+	for p, end := range listed[topic] {
+		if end.Err == nil {
+			ends[p] = end.Offset
+		}
+	}
+	if err := cmp.Or(err, listed.Error()); err != nil {
+		return ends, fmt.Errorf("finding the end of %s: %w", topic, err)
+	}
+	return ends, nil
+}
+
 // Log is a topic as it is now: which one of that name, and how far it reaches.
 type Log struct {
 	Topic string

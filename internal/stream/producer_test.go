@@ -8,16 +8,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/duebell/duebell/internal/placement"
 	"github.com/duebell/duebell/test/broker"
 )
 
 // assignee passes on the member id that it is assigned partitions under.
 type assignee chan string
 
-func (a assignee) Assigned(member string, _ []int32) { a <- member }
-func (assignee) Revoked([]int32)                     {}
-func (assignee) Lost([]int32)                        {}
-func (assignee) Excluded(error)                      {}
+func (assignee) Report() placement.Report                               { return placement.Report{} }
+func (a assignee) Assigned(member string, _ []int32, _ *placement.Part) { a <- member }
+func (assignee) Revoked([]int32)                                        {}
+func (assignee) Lost([]int32)                                           {}
+func (assignee) Excluded(error)                                         {}
 
 func TestCommitFailsIfTheProducersEpochChangesInsideIt(t *testing.T) {
 	const topic, name = "log", "group"

@@ -14,7 +14,8 @@ const (
 	// FirstLevel is that of a build which announces none.
 	FirstLevel Level = 1
 	// Level2 adds the record of the level itself, one receipt for a whole operation,
-	// the mark of a restore, holds and reserves of tokens, and peers that prove themselves.
+	// the mark of a restore, holds and reserves of tokens, results in the inbox, and peers
+	// that prove themselves.
 	Level2 Level = 2
 	// NewestLevel is the highest that this build reads.
 	NewestLevel = Level2

@@ -41,7 +41,7 @@ func TestAnUnreadableRecordSetsOnlyItsShardAside(t *testing.T) {
 		return &kgo.Record{Topic: s.Names.Inbox(), Value: value, Headers: []kgo.RecordHeader{{Key: contract.HeaderInboxKind, Value: []byte(kind)}}}
 	}
 	for cause, record := range map[string]func(*stack.Stack) *kgo.Record{
-		`inbox offset 0: kind "result"`: func(s *stack.Stack) *kgo.Record { return inbox(s, "result", []byte("{}")) },
+		`inbox offset 0: kind "rumour"`: func(s *stack.Stack) *kgo.Record { return inbox(s, "rumour", []byte("{}")) },
 		`inbox offset 0: command "shred"`: func(s *stack.Stack) *kgo.Record {
 			return inbox(s, contract.InboxCommand, query.Encode(query.Command{Operation: "op", Order: query.Order{Kind: "shred"}}))
 		},

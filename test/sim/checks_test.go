@@ -17,18 +17,19 @@ import (
 
 // The checks, by name.
 const (
-	neverLost    = "never lost"
-	neverTwice   = "never twice"
-	onTime       = "on time"
-	cancelWins   = "a cancel wins"
-	withinRate   = "within the rate"
-	oneOutcome   = "one outcome"
-	inOrder      = "in order"
-	trueLedger   = "the ledger is true"
-	leaseFirst   = "lease before call"
-	pauseHolds   = "a pause holds"
-	appliedOnce  = "a command applies once"
-	cleanRestart = "no unknowns without a crash"
+	neverLost       = "never lost"
+	neverTwice      = "never twice"
+	onTime          = "on time"
+	cancelWins      = "a cancel wins"
+	withinRate      = "within the rate"
+	oneOutcome      = "one outcome"
+	inOrder         = "in order"
+	trueLedger      = "the ledger is true"
+	leaseFirst      = "lease before call"
+	pauseHolds      = "a pause holds"
+	appliedOnce     = "a command applies once"
+	knownStaysKnown = "what is known stays known"
+	cleanRestart    = "no unknowns without a crash"
 )
 
 // watchCall judges a call as it arrives. t is the caller's takeover of the shard, if it has one.
@@ -39,7 +40,7 @@ func (w *world) watchCall(this *call, t *takeover) {
 	}
 	w.note("call %s", r.id)
 	switch {
-	case r.effects > 0:
+	case r.effects > 0 && (r.destination != "resent" || r.record.Unknown == delivery.NoReason):
 		w.breach(neverTwice, "%s was called after a call that took effect", r.id)
 	case r.record.State != delivery.Leased:
 		w.breach(leaseFirst, "%s was called while the log has it %s", r.id, r.record.State)
@@ -104,6 +105,9 @@ func (w *world) watchRecord(row *kgo.Record) {
 	case next.Unknown == delivery.LeaseExpired && w.gentle:
 		w.breach(cleanRestart, "the lease of %s ran out", r.id)
 	}
+	if next.State == delivery.Leased && next.Lease.Token != r.record.Lease.Token {
+		r.leasedAt, r.leasedBy = w.now, w.nodes[slices.IndexFunc(w.nodes, func(n *node) bool { return n.name == next.Lease.Owner })]
+	}
 	r.record = next
 }
 
@@ -113,8 +117,11 @@ func (w *world) audit() {
 	for _, topic := range []string{w.cfg.Topics.Error(), w.cfg.Topics.Success()} {
 		records, _ := w.log.read(place{topic, 0}, 0)
 		for _, record := range records {
-			var o struct{ ID, Outcome string }
+			var o struct{ ID, Outcome, Reason string }
 			w.must(json.Unmarshal(record.Value, &o))
+			if o.Outcome == "review" && o.Reason == "lease_expired" {
+				o.Outcome = ranOut
+			}
 			if o.Outcome != "rejected" {
 				outcomes[o.ID] = append(outcomes[o.ID], o.Outcome)
 			}
@@ -123,6 +130,7 @@ func (w *world) audit() {
 	for _, id := range w.ids {
 		r, got := w.reminders[id], outcomes[id]
 		state := r.record.State
+		got = withoutSettled(got)
 		if r.operated && len(got) > 1 && contract.IsFailure(got[0]) {
 			got = got[1:] // it was replayed or resolved
 		}
@@ -137,13 +145,26 @@ func (w *world) audit() {
 			w.breach(neverLost, "%s was held until max_age, long after the last fault: %+v", id, r.record)
 		case !slices.Equal(got, []string{state.String()}):
 			w.breach(oneOutcome, "%s is %s with outcomes %v", id, state, got)
-		case state != delivery.Review && (state == delivery.Delivered) != (r.effects == 1):
+		case state != delivery.Review && (state == delivery.Delivered) != (r.effects > 0):
 			w.breach(trueLedger, "%s is %s and took effect %d times", id, state, r.effects)
 		case !r.cancelledAt.IsZero() && state.Ended() && !state.Final():
 			w.breach(cancelWins, "%s was cancelled, yet a replay could send it", id)
 		}
 		w.auditStore(r)
+		w.auditEvidence(r)
 	}
+}
+
+// ranOut stands for the review of a lease that ran out.
+const ranOut = "ran out"
+
+// withoutSettled drops each such review that another outcome has followed, as after a late result.
+func withoutSettled(outcomes []string) []string {
+	left := slices.DeleteFunc(slices.Clone(outcomes), func(outcome string) bool { return outcome == ranOut })
+	if n := len(outcomes); n > 0 && outcomes[n-1] == ranOut {
+		left = append(left, "review")
+	}
+	return left
 }
 
 func (w *world) auditStore(r *reminder) {

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -85,4 +86,8 @@ func (n *node) acknowledge() {
 	}
 	n.revoked = nil
 	n.rebalance()
+}
+
+func (n *node) hasPeers() bool {
+	return slices.ContainsFunc(n.nodes, func(other *node) bool { return other != n && other.member })
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/dispatch"
+	"github.com/duebell/duebell/internal/wire"
 )
 
 // trouble is a fault that stays on for good.
@@ -91,6 +92,7 @@ const tick = 100 * time.Millisecond
 
 func newLastingWorld(t testing.TB, seed uint64, s sabotage) *world {
 	w := newWorld(t, seed, s)
+	w.level = wire.NewestLevel
 	w.cfg, w.gentle = lastingSettings(), false
 	w.lasting = &lasting{world: w, on: map[trouble]bool{troubles[seed%uint64(len(troubles))]: true}}
 	for _, kind := range troubles {

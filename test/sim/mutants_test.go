@@ -53,3 +53,14 @@ func TestEachStallsWithoutItsRule(t *testing.T) {
 		})
 	}
 }
+
+func TestABuildThatTrustsTheJournalAfterARebootFails(t *testing.T) {
+	const root = "../.."
+	edit := mutant.Edit{File: "internal/journal/read.go", Old: `now.Boot != "" && then.Boot == now.Boot && `, New: ""}
+	run := exec.Command("go", "test", "-overlay", mutant.Overlay(t, root, []mutant.Edit{edit}), "-vet=off", "./test/sim", "-run", "Promises")
+	run.Dir = root
+	output, _ := run.CombinedOutput()
+	if t.Logf("%s", output); !strings.Contains(string(output), neverTwice+":") && !strings.Contains(string(output), trueLedger+":") {
+		t.Error("no reminder was sent twice, or ended untruly")
+	}
+}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"log/slog"
 	"maps"
 	"math/rand/v2"
@@ -18,7 +19,6 @@ import (
 	"github.com/duebell/duebell/internal/ownership"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/telemetry"
-	"github.com/duebell/duebell/internal/wire"
 )
 
 var (
@@ -29,7 +29,11 @@ var (
 // node plays the processor's part around one engine and one ownership machine.
 type node struct {
 	*world
-	disk *vfs.MemFS
+	name   string
+	disk   *vfs.MemFS
+	mapped mapped
+	// forgotAt is when its journal was last lost or torn.
+	forgotAt time.Time
 	// life counts boots; what was scheduled in an earlier one does not happen.
 	life                   int
 	frozenUntil, crashedAt time.Time
@@ -54,11 +58,15 @@ type process struct {
 	// jobs counts those that the engine has handed out and not had back.
 	jobs int
 	wake time.Time
+	// onWire has the calls that have not been answered.
+	onWire map[*dispatch.Job]bool
 
-	joined, committing, polling, sweeping bool
+	joined, committing, polling, sweeping, sending bool
 }
 
-func newNode(w *world) *node { return &node{world: w, disk: vfs.NewCrashableMem()} }
+func newNode(w *world) *node {
+	return &node{world: w, name: fmt.Sprint(len(w.nodes)), disk: vfs.NewCrashableMem()}
+}
 
 // later does something on the node's loop, after any freeze, and then advances it.
 func (n *node) later(d time.Duration, do func()) {
@@ -86,11 +94,17 @@ func (n *node) boot() {
 	n.must(err)
 	n.log.finish(n.txn, false)
 	n.process = process{store: store, machine: ownership.New(2*session, session), slots: admission.NewSlots[*dispatch.Job](n.cfg.Concurrency)}
+	n.onWire = map[*dispatch.Job]bool{}
+	notes, remains := n.openJournal()
 	n.engine = engine.New(engine.Options{
-		Config: n.cfg, Layout: n.layout, Rand: rand.New(rand.NewPCG(n.rand.Uint64(), 0)), Metrics: metrics, Log: quiet,
+		Owner: n.name, Journal: notes, Config: n.cfg, Layout: n.layout, Rand: rand.New(rand.NewPCG(n.rand.Uint64(), 0)), Metrics: metrics, Log: quiet,
 		SetAside: func(_ int32, cause error) { n.must(cause) },
 	})
-	n.engine.RaiseLevel(wire.NewestLevel)
+	n.engine.RaiseLevel(n.level)
+	if n.sabotage != noJournal {
+		n.engine.Results.Inherit(remains.Results)
+	}
+	n.keepStandbys()
 	n.keepSharing()
 	// A member of the life before may still be in the group, with loans out.
 	n.later(max(n.upTo(time.Second), n.crashedAt.Add(admission.LentFor).Sub(n.now)), func() {
@@ -109,7 +123,7 @@ func (n *node) halt() {
 	}
 }
 
-func (n *node) stop() { n.later(0, func() { n.carryOut(n.machine.Stop(n.now)) }) }
+func (n *node) stop() { n.later(0, func() { n.carryOut(n.machine.Stop(n.hasPeers(), n.now)) }) }
 
 func (n *node) crash(wipe bool) {
 	if n.engine == nil {
@@ -118,12 +132,26 @@ func (n *node) crash(wipe bool) {
 	// Nothing unsynced survives, and what is synced depends on no background timing:
 	// these stores are too small to flush before a clean stop.
 	disk := n.disk.CrashClone(vfs.CrashCloneCfg{})
+	for job := range n.onWire {
+		n.reminders[job.Reminder.ID].unanswered = true
+	}
 	n.halt()
 	n.disk, n.crashedAt = disk, n.now
 	if wipe {
-		n.disk = vfs.NewCrashableMem()
+		n.disk, n.mapped.segments, n.forgotAt = vfs.NewCrashableMem(), nil, n.now
+	} else if n.chance(0.4) {
+		n.cutPower()
 	}
 	n.evictUnless(func() bool { return false })
+}
+
+// amidCalls does something once a call is on the wire, or else by a time.
+func (n *node) amidCalls(by time.Time, do func()) {
+	if len(n.onWire) > 0 || n.now.After(by) {
+		do()
+	} else {
+		n.after(n.upTo(200*time.Millisecond), func() { n.amidCalls(by, do) })
+	}
 }
 
 func (n *node) freeze(d time.Duration) {
@@ -202,10 +230,15 @@ func (n *node) advance() {
 	})
 	n.carryOut(actions)
 	if n.machine.Stopped() && !n.committing {
-		n.halt()
-		n.leave(n)
-		return
+		if n.member {
+			n.leave(n)
+		}
+		if !n.engine.Results.Owed() {
+			n.halt()
+			return
+		}
 	}
+	n.sendResults()
 	inquiries, wake := n.engine.Advance(n.now)
 	n.must(n.engine.Err())
 	n.startJobs(inquiries)
@@ -231,6 +264,7 @@ func (n *node) commit() {
 		tenures = append(tenures, n.machine.Tenure(shard))
 	}
 	n.poll()
+	n.writeBack()
 	txn := &transaction{records: batch.Records, offsets: batch.Offsets}
 	n.txn, n.committing = txn, true
 	n.after(session, func() { n.log.finish(txn, false) })

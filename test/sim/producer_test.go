@@ -31,6 +31,10 @@ type reminder struct {
 
 	calls, effects int
 	record         delivery.Record
+	// Of its last lease and call: who committed that and when, and whether the caller never had an answer.
+	leasedBy   *node
+	leasedAt   time.Time
+	unanswered bool
 }
 
 func (w *world) produceEvents() {

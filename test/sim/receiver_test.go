@@ -45,6 +45,8 @@ func (n *node) attempt(job *dispatch.Job, t *takeover) {
 	report := func(after time.Duration, r dispatch.Report) {
 		n.later(after, func() {
 			r.Job = job
+			delete(n.onWire, job)
+			job.Note(r.Result)
 			n.slots.Release(job.Lane)
 			n.finish(r)
 			n.startJobs(nil)
@@ -68,6 +70,7 @@ func (n *node) attempt(job *dispatch.Job, t *takeover) {
 			n.attempt(job, t)
 		case job.Kind == dispatch.Call:
 			result := n.receive(n.reminders[job.Reminder.ID], t)
+			n.onWire[job] = true
 			report(result.Duration, dispatch.Report{Result: result})
 		case n.lasting != nil:
 			r := n.lasting.inquire(job)
@@ -85,6 +88,7 @@ func (w *world) receive(r *reminder, t *takeover) delivery.Result {
 		reply = w.lasting.reply
 	}
 	result, tookEffect := reply(r)
+	r.unanswered = result.Class == delivery.ClassUnknown
 	w.watchCall(&call{r, w.now, tookEffect}, t)
 	return result
 }

@@ -78,6 +78,10 @@ func TestEachSabotageIsCaughtByItsCheck(t *testing.T) {
 		noCommitOrder:       ledger.ThreeParts,
 		noReport:            dispatch.SlotsAddUp,
 		noReceipts:          appliedOnce,
+		noJournal:           knownStaysKnown,
+		noLateResults:       knownStaysKnown,
+		noBootID:            neverTwice,
+		noFileID:            neverTwice,
 		noStoredPauses:      pauseHolds,
 	} {
 		t.Run(string(missing), func(t *testing.T) {

@@ -47,6 +47,8 @@ func (n *node) carryOut(actions []ownership.Action) {
 		case ownership.Drain:
 			n.engine.Drain(a.Tenure.Shard, n.now)
 			n.takeovers[a.Tenure.Shard].reading = false
+		case ownership.PassOn:
+			n.engine.PassOn(a.Tenure.Shard, n.now)
 		case ownership.Release:
 			n.engine.Drop(a.Tenure.Shard, n.now)
 			n.takeovers[a.Tenure.Shard] = nil
@@ -57,9 +59,16 @@ func (n *node) carryOut(actions []ownership.Action) {
 }
 
 func (n *node) restore(t *takeover, end int64) {
-	store, err := n.store.Shard(t.Shard)
+	var err error
+	t.restored, err = ledger.Load(t.Shard, n.copyChangelog(t.Shard, end), nil)
 	n.must(err)
-	records, _ := n.log.read(place{n.cfg.Topics.Changelog(), t.Shard}, store.Checkpoint().Offset)
+	n.carryOut(n.machine.Restored(t.Tenure))
+}
+
+func (n *node) copyChangelog(shard int32, end int64) *statestore.Shard {
+	store, err := n.store.Shard(shard)
+	n.must(err)
+	records, _ := n.log.read(place{n.cfg.Topics.Changelog(), shard}, store.Checkpoint().Offset)
 	var changes []statestore.Change
 	for _, r := range records {
 		if r.Offset < end && (n.sabotage != noStoredPauses || r.Key[0] != statestore.KindPause) {
@@ -67,9 +76,19 @@ func (n *node) restore(t *takeover, end int64) {
 		}
 	}
 	n.must(store.Restore(changes, statestore.Checkpoint{Offset: end}))
-	t.restored, err = ledger.Load(t.Shard, store, nil)
-	n.must(err)
-	n.carryOut(n.machine.Restored(t.Tenure))
+	return store
+}
+
+// keepStandbys now and then brings the rows of another node's shard up to date.
+func (n *node) keepStandbys() {
+	if n.lasting != nil || n.now.Sub(n.start) > storm {
+		return
+	}
+	n.later(n.upTo(4*time.Second), n.keepStandbys)
+	if shard := n.rand.Int32N(shards); n.machine.Role(shard) == ownership.None {
+		_, stable := n.log.read(place{n.cfg.Topics.Changelog(), shard}, 0)
+		n.copyChangelog(shard, stable)
+	}
 }
 
 // catchUp looks ahead as a processor does: the input from where the group has read it, and then the inbox.

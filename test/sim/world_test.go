@@ -15,6 +15,7 @@ import (
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/topics"
+	"github.com/duebell/duebell/internal/wire"
 )
 
 const (
@@ -36,6 +37,7 @@ destination_defaults: {url: "http://receiver.invalid", timeout: 3s, breaker: {fa
 destinations:
   plain: {}
   lined: {ordered: true}
+  resent: {on_unknown: resend}
   limited: {rate: %d/s, burst: %d}
   asked:
     on_unknown: lookup
@@ -48,7 +50,7 @@ destinations:
 `, rate, burst)
 
 // destinations has each as often as it should be drawn.
-var destinations = []string{"plain", "limited", "limited", "asked", "ordered", "lined"}
+var destinations = []string{"plain", "limited", "limited", "asked", "ordered", "lined", "resent"}
 
 // reloads are what a node may be given for a while instead, as edits of the settings.
 var reloads = [][2]string{
@@ -78,6 +80,10 @@ const (
 	noCommitOrder       sabotage = "the wait for the commit before"
 	noReport            sabotage = "the report of a job that never started"
 	noReceipts          sabotage = "the receipts of commands"
+	noJournal           sabotage = "the journal"
+	noBootID            sabotage = "the boot id"
+	noFileID            sabotage = "the journal's own name for its file"
+	noLateResults       sabotage = "results in the inbox"
 	noStoredPauses      sabotage = "the pauses in the changelog"
 )
 
@@ -87,6 +93,8 @@ type world struct {
 	sabotage sabotage
 	// gentle runs have no crash or freeze, so they may have no expired lease.
 	gentle bool
+	// level is the first in some runs, where results cannot go through the inbox.
+	level wire.Level
 	// lasting is nil, unless the world has faults that never end instead of a storm.
 	lasting *lasting
 	steps   int
@@ -144,7 +152,10 @@ func newWorld(t testing.TB, seed uint64, s sabotage) *world {
 		t: t, rand: rand.New(rand.NewPCG(seed, 0)), sabotage: s, gentle: seed%4 == 0, cfg: cfg, reloads: parsed(), receipts: map[string]bool{},
 		start: time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC), reminders: map[string]*reminder{},
 	}
-	w.now, w.layout.Shards = w.start, shards
+	w.now, w.layout.Shards, w.level = w.start, shards, wire.NewestLevel
+	if seed%7 == 0 {
+		w.level = wire.FirstLevel
+	}
 	w.layout.Topics = map[string]topics.Topic{cfg.Topics.Error(): {Retention: -1}}
 	w.log = &log{world: w, partitions: map[place][]entry{}}
 	return w
@@ -182,6 +193,9 @@ func (w *world) planStorm() time.Duration {
 	for range 12 {
 		w.after(w.upTo(storm), w.fault)
 	}
+	for _, n := range w.nodes {
+		w.after(w.upTo(storm), n.copyDisk)
+	}
 	w.after(storm, func() {
 		for _, n := range w.nodes {
 			n.boot()
@@ -209,9 +223,12 @@ func (w *world) fault() {
 	case 2:
 		n.failCommits += 1 + w.rand.IntN(3)
 	case 3, 4:
-		n.crash(w.chance(0.3))
-		w.regret()
-		w.after(w.upTo(10*time.Second), n.boot)
+		n.amidCalls(w.now.Add(w.upTo(3*time.Second)), func() {
+			n.crash(w.chance(0.3))
+			w.regret()
+			// Some come back only after their leases have run out.
+			w.after(w.upTo([]time.Duration{10 * time.Second, 25 * time.Second}[w.rand.IntN(2)]), n.boot)
+		})
 	default:
 		d := w.upTo(3 * session)
 		if n.freeze(d); w.chance(0.3) {
