@@ -8,7 +8,14 @@ ignore node_modules
 
 require github.com/duebell/duebell v0.0.0
 
-require golang.org/x/time v0.3.0 // indirect
+require (
+	github.com/expr-lang/expr v1.18.1 // indirect
+	github.com/go-json-experiment/json v1.27.2 // indirect
+	github.com/hbollon/go-edlib v1.8.0 // indirect
+	github.com/santhosh-tekuri/jsonschema/v6 v6.0.3 // indirect
+	golang.org/x/text v0.44.0 // indirect
+	golang.org/x/time v0.3.0 // indirect
+)
 
 require (
 	dario.cat/mergo v1.0.2 // indirect

@@ -47,12 +47,16 @@ var scenarios = []scenario{
 	{[]string{"destinations"}, manyDestinations},
 	{[]string{"restart"}, restartBehindInput},
 	{[]string{"herd"}, herd},
+	{[]string{"deploy"}, deploys},
+	{[]string{"crash"}, crashes},
+	{[]string{"standby"}, standbyCost},
 }
 
 var (
 	rowNames = []string{
 		"backlog", "slow", "steady", "faults", "scheduled", "restore", "limit", "idle",
 		"hanging", "hanging-slow", "poison", "key", "customers", "quota", "destinations", "restart", "herd",
+		"deploy", "crash", "standby",
 	}
 	peerNames = []string{"bare", "spring", "spring-blocking", "bullmq"}
 )

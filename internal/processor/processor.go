@@ -180,17 +180,19 @@ func (p *Processor) serve(ctx context.Context, group *stream.Group) error {
 	p.log.Info("joining", "group", cfg.Group, "instance", p.store.Instance(), "topic", cfg.Topics.Input, "shards", p.layout.Shards)
 	ended := make(chan error, 1)
 	go func() { ended <- l.run(ctx) }()
-	for released := l.departure.released; ; {
+	l.spawn(func(ctx context.Context) {
 		select {
-		case <-released:
-			released = nil
+		case <-l.departure.released:
 			l.outlastLoans()
 			group.Leave()
-		case err := <-ended:
-			return err
-		case err := <-p.fatal:
-			return err // the loop may be stuck on the disk
+		case <-ctx.Done():
 		}
+	})
+	select {
+	case err := <-ended:
+		return err
+	case err := <-p.fatal:
+		return err // the loop may be stuck on the disk
 	}
 }
 

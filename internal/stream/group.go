@@ -112,7 +112,7 @@ func (h groupErrors) OnGroupManageError(err error) {
 // Rebalance asks for a new plan, with a new report.
 func (g *Group) Rebalance() { g.client.ForceRebalance() }
 
-// Leave tells the group that the member is gone.
+// Leave tells the group that the member is gone. A second call waits for the first.
 func (g *Group) Leave() { g.leave.Do(g.client.Close) }
 
 // Generation returns the generation under which member may commit. It is taken

@@ -135,13 +135,7 @@ func (d *drill) startFleet(ctx context.Context) error {
 	if err := d.fleet.startRouter(ctx); err != nil {
 		return err
 	}
-	// A new member is ready with no shards, before the others have given any up.
-	return await(ctx, d.patience, func() error {
-		if err := d.topics.balanced(ctx, size); err != nil {
-			return err
-		}
-		return d.fleet.awaitReady(ctx)
-	})
+	return await(ctx, d.patience, func() error { return d.topics.balanced(ctx, size) })
 }
 
 // play replays the trace under the faults, and stops the fleet once it is idle.

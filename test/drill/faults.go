@@ -84,7 +84,7 @@ func (d *drill) crash(ctx context.Context, p *process, wipe bool) error {
 const shortestFreeze = 1200 * time.Millisecond
 
 func (d *drill) freeze(ctx context.Context, p *process, length time.Duration) error {
-	p.signal(syscall.SIGSTOP)
+	d.fleet.halt(p, syscall.SIGSTOP)
 	defer d.thaw(p)
 	return sleep(ctx, length)
 }

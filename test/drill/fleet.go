@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/duebell/duebell/test/drill/check"
+	"github.com/duebell/duebell/test/drill/report"
 )
 
 const (
@@ -29,6 +30,7 @@ type fleet struct {
 	router     *process
 	all        []*process
 	largest    int
+	halts      []report.Halt
 	// health holds the processes that ended other than as they were told to.
 	health check.Check
 }
@@ -128,9 +130,14 @@ func (f *fleet) retire(p *process) bool {
 // kill returns once the process is gone.
 func (f *fleet) kill(p *process) {
 	if f.retire(p) {
-		p.signal(syscall.SIGKILL)
+		f.halt(p, syscall.SIGKILL)
 		<-p.exited
 	}
+}
+
+func (f *fleet) halt(p *process, signal syscall.Signal) {
+	p.signal(signal)
+	f.halts = append(f.halts, report.Halt{Sender: p.name, At: time.Now()})
 }
 
 func (f *fleet) stop(ctx context.Context, p *process) {

@@ -40,7 +40,7 @@ func (d *drill) judge(ctx context.Context) (passed bool, err error) {
 
 	verdict := check.Judge(e, d.rules())
 	verdict.Checks = append(verdict.Checks, d.fleet.health, d.validity(e, unread))
-	run := report.Run{Setup: d.setup(), Start: d.start, Faults: d.journal, Rules: d.rules(), Verdict: verdict}
+	run := report.Run{Setup: d.setup(), Start: d.start, Faults: d.journal, Halts: d.fleet.halts, Shards: partitions, Rules: d.rules(), Verdict: verdict}
 	fmt.Printf("\n%s", run.Summary())
 	err = errors.Join(run.Write(d.out), save(d.out, "input", e.Input), save(d.out, "outcomes", e.Outcomes), save(d.out, "receiver", e.Requests))
 	if err != nil {

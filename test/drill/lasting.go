@@ -36,9 +36,6 @@ const (
 	// aborts the last owner's transaction, and the shard is restored.
 	takeover  = 3*time.Second + abortEvery
 	leastPace = 0.9
-	// handover follows a thaw while calls hang. The processor joins again, a heartbeat brings the
-	// news, the others wait for their calls under way, and another heartbeat ends the rebalance.
-	handover = 2*time.Second + defaultTimeout + 2*time.Second
 
 	outageLength = 2 * time.Second
 )
@@ -108,9 +105,6 @@ func (d *drill) endure(ctx context.Context) error {
 		if s.kind == faultDowntime || s.kind == faultLose || s.kind == faultFreeze {
 			from := d.journal[len(d.journal)-1].From
 			d.evidence.Crashes = append(d.evidence.Crashes, check.Crash{From: from, Until: from.Add(d.session + takeover)})
-		}
-		if thawed := time.Now(); s.kind == faultFreeze && d.lasts(trace.Hanging) {
-			d.evidence.Crashes = append(d.evidence.Crashes, check.Crash{From: thawed, Until: thawed.Add(handover)})
 		}
 	}
 	if err := sleep(ctx, time.Until(d.at(100))); err != nil {

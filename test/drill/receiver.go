@@ -146,6 +146,7 @@ func (r *receiver) decide(q *check.Request) time.Duration {
 		q.Accepted, q.Status = true, http.StatusOK
 	}
 	r.accepted[q.ID] = r.accepted[q.ID] || q.Accepted
+	q.Took = takes
 	r.requests = append(r.requests, *q)
 	return takes
 }

@@ -86,6 +86,11 @@ var examples = []example{
 	{"sent and never answered", func(s *story) { s.call(11, 200) }, fails(NoneMissing)},
 	{"answered twice", func(s *story) { s.deliver(11); s.end(12, "delivered", "accepted") }, fails(OneOutcome)},
 
+	{"a review that a late result settles", func(s *story) { s.call(11, 200); s.end(15, "review", "lease_expired"); s.end(20, "delivered", "accepted") }, nil},
+	{"settled by sending it again", func(s *story) { s.call(11, 200); s.end(15, "review", "lease_expired"); s.deliver(20) }, fails(NoneTwice)},
+	{"another review settled", func(s *story) { s.call(11, 200); s.end(15, "review", "request_timeout"); s.end(20, "delivered", "accepted") }, fails(OneOutcome)},
+	{"a review after the ending", func(s *story) { s.deliver(11); s.end(15, "review", "lease_expired") }, fails(OneOutcome)},
+
 	{"accepted twice", func(s *story) { s.call(11, 200); s.deliver(12) }, fails(NoneTwice)},
 	{"sent again and refused", func(s *story) { s.call(11, 200); s.call(11.2, 503); s.end(12, "delivered", "accepted") }, fails(NoneTwice)},
 	{"retried after refusals", func(s *story) { s.call(11, 503); s.call(12, 429); s.deliver(13) }, nil},

@@ -41,6 +41,8 @@ type Request struct {
 	// Status is zero if no reply was given.
 	Status   int  `json:"status"`
 	Accepted bool `json:"accepted,omitempty"`
+	// Took is how long the receiver meant to take.
+	Took time.Duration `json:"took"`
 }
 
 // Freeze is a process that was stopped, and let go on no earlier than Thawed.

@@ -39,6 +39,9 @@ type Outcome struct {
 	Source   Place     `json:"source"`
 }
 
+// RanOut reports whether the outcome is the review of a lease that ended without a result.
+func (o Outcome) RanOut() bool { return o.Outcome == "review" && o.Reason == "lease_expired" }
+
 // Reminder is everything that was seen of one id, each list in order of time.
 type Reminder struct {
 	// Event is the one that stands among the id's repeats.
@@ -48,6 +51,8 @@ type Reminder struct {
 	// Strays are calls that a process built before it was frozen and wrote after
 	// it was thawed. Duebell's promises leave those out, so they are not in Calls.
 	Strays []Request
+	// Settled counts the reviews that a late result has ended. They are not in Outcomes.
+	Settled int
 
 	events []Event
 	// cancels are sure to cover the reminder. One for its key in another partition
@@ -154,12 +159,20 @@ func (h *history) addOutcomes(records []Record) {
 	}
 	for _, r := range h.reminders {
 		slices.SortStableFunc(r.Outcomes, func(a, b Outcome) int { return a.At.Compare(b.At) })
+		r.dropSettled()
 		// Repeats in different partitions have no order; the outcome says which won.
 		for _, e := range r.events {
 			if len(r.Outcomes) > 0 && e.Place == r.Outcomes[0].Source {
 				r.Event = e
 			}
 		}
+	}
+}
+
+// dropSettled leaves the other checks to judge whether what followed such a review was right.
+func (r *Reminder) dropSettled() {
+	for len(r.Outcomes) > 1 && r.Outcomes[0].RanOut() {
+		r.Outcomes, r.Settled = r.Outcomes[1:], r.Settled+1
 	}
 }
 

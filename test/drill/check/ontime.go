@@ -112,7 +112,7 @@ func (r *Reminder) waitedUntil(end time.Time) (until time.Time, called bool) {
 }
 
 func (r *Reminder) leaseExpired() bool {
-	return slices.ContainsFunc(r.Outcomes, func(o Outcome) bool { return o.Reason == "lease_expired" })
+	return slices.ContainsFunc(r.Outcomes, Outcome.RanOut)
 }
 
 func latest(a, b time.Time) time.Time {

@@ -18,6 +18,8 @@ type Run struct {
 	Setup   [][2]string
 	Start   time.Time
 	Faults  []Fault
+	Halts   []Halt
+	Shards  int
 	Rules   check.Rules
 	Verdict *check.Verdict
 }

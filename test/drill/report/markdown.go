@@ -86,6 +86,7 @@ func (run Run) figureRows(f figures) [][2]string {
 			v.LateBy.Round(time.Microsecond), v.RateSlack.Round(time.Microsecond), run.Rules.Slack)},
 		{"Calls excused by a freeze", fmt.Sprintf("%d, of at most %d for each", f.strays, run.Rules.StraysPerFreeze)},
 	}
+	rows = append(rows, run.crashRows()...)
 	for _, destination := range slices.Sorted(maps.Keys(v.Lateness)) {
 		l := v.Lateness[destination]
 		rows = append(rows, [2]string{"Healthy traffic to " + destination, fmt.Sprintf("%d of %d late, %d of them not called; the longest wait counts as %s",

@@ -22,7 +22,7 @@ func TestAReportHasItsFiguresAndAWellFormedPlot(t *testing.T) {
 	call := check.Request{At: start, Accepted: true}
 	stray := reminder("delivered", time.Second, call)
 	stray.Strays = []check.Request{call}
-	run := Run{Start: start, Faults: []Fault{{Kind: "kill", From: start, Until: start}}, Verdict: &check.Verdict{
+	run := Run{Start: start, Shards: 1, Faults: []Fault{{Kind: "kill", From: start, Until: start}}, Verdict: &check.Verdict{
 		Checks: []check.Check{{Name: "broken", Judged: 3, Breaches: []string{"a went wrong"}}, {Name: "idle"}},
 		Reminders: []*check.Reminder{
 			stray, reminder("delivered", time.Second, call), reminder("expired", 5*time.Second), reminder("suppressed", time.Minute),
@@ -44,5 +44,32 @@ func TestAReportHasItsFiguresAndAWellFormedPlot(t *testing.T) {
 	plot, _ := os.ReadFile(filepath.Join(dir, "plot.svg"))
 	if err := xml.Unmarshal(plot, new(struct{})); err != nil || strings.Contains(string(plot), "NaN") {
 		t.Errorf("the plot is malformed: %v\n%s", err, plot)
+	}
+}
+
+func TestPausesAndUnknownsAreCountedFromTheEvidence(t *testing.T) {
+	at := func(seconds int) time.Time { return time.Unix(1_800_000_000+int64(seconds), 0) }
+	call := func(second, status int) []check.Request {
+		return []check.Request{{At: at(second), Sender: "p1", Status: status, Took: 2 * time.Second}}
+	}
+	// With two shards, the keys a and d have different homes.
+	due := func(key string, second int) check.Event { return check.Event{Key: key, Written: at(second)} }
+	ranOut := []check.Outcome{{Outcome: "review", Reason: "lease_expired", At: at(30)}}
+	run := Run{Start: at(0), Shards: 2, Halts: []Halt{{"p1", at(2)}}, Faults: []Fault{{Kind: "kill", From: at(2), Until: at(3)}}, Verdict: &check.Verdict{
+		Reminders: []*check.Reminder{
+			{Event: due("a", 0), Calls: call(1, 200), Outcomes: ranOut},
+			{Event: due("a", 0), Outcomes: ranOut},
+			{Event: due("a", 3), Calls: call(12, 200), Settled: 1},
+			{Event: due("d", 7), Calls: call(8, 0), Lookups: call(20, 404)},
+			{Event: due("d", 100), Calls: call(101, 200), Lookups: call(120, 200)},
+		},
+	}}
+	for _, want := range []string{
+		"of the fleet | 5.0 s, from 3.0 s, amid [kill] |", "of a shard | 9.0 s, from 3.0 s",
+		"| 3.00: 3 for 1 calls at a kill or a freeze; 1 had never been sent |", "a late result settled | 1 |",
+	} {
+		if !strings.Contains(run.Summary(), want) {
+			t.Errorf("%q is not in:\n%s", want, run.Summary())
+		}
 	}
 }
