@@ -66,8 +66,17 @@ spec:
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
           ports:
             - {name: http, containerPort: 8080}
+          # It listens once it has opened its disk and found its topics.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 150
+            timeoutSeconds: 5
+          # It is ready once it has its shards and standbys, so that a rollout may go on.
           readinessProbe:
             httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             failureThreshold: 6
@@ -86,7 +95,8 @@ spec:
       volumes:
         - {name: config, configMap: {name: duebell}}
         - {name: secrets, secret: {secretName: duebell}}
-  # The disk is a cache. Keeping it makes a restart a catch-up instead of a restore.
+  # Keeping the disk makes a restart a catch-up instead of a restore, and lets the call
+  # journal settle a crash. It holds this processor's shards and its standbys.
   volumeClaimTemplates:
     - metadata: {name: state}
       spec:

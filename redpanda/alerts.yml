@@ -101,6 +101,14 @@ groups:
           summary: "The processor at {{ $labels.instance }} keeps failing at something."
           runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellprocessorproblem
 
+      - alert: DuebellStandbyMissing
+        expr: max by (job, instance) (duebell_standby_disk_short > 0 or duebell_standby_lag{state="stalled"})
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The processor at {{ $labels.instance }} cannot keep its standbys."
+          runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellstandbymissing
+
       # One such commit is a broker's hiccup. They recur for as long as anything is due.
       - alert: DuebellCommitsTooSlow
         expr: max by (job, instance) (increase(duebell_commits_too_slow_total[2m])) > 2

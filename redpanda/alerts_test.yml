@@ -195,6 +195,27 @@ tests:
               summary: The processor at a keeps failing at something.
               runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellprocessorproblem
 
+  - name: a standby that builds, one that is stalled, and a short disk
+    interval: 1m
+    input_series:
+      - {series: 'duebell_standby_lag{job="d", instance="a", partition="0", state="building"}', values: 90000x20}
+      - {series: 'duebell_standby_disk_short{job="d", instance="a"}', values: 0x20}
+      - {series: 'duebell_standby_lag{job="d", instance="b", partition="1", state="stalled"}', values: 0x20}
+      - {series: 'duebell_standby_disk_short{job="d", instance="c"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: DuebellStandbyMissing, eval_time: 5m, exp_alerts: []}
+      - alertname: DuebellStandbyMissing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: d, instance: b, severity: warning}
+            exp_annotations:
+              summary: The processor at b cannot keep its standbys.
+              runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellstandbymissing
+          - exp_labels: {job: d, instance: c, severity: warning}
+            exp_annotations:
+              summary: The processor at c cannot keep its standbys.
+              runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellstandbymissing
+
   - name: one slow commit, and then every one
     interval: 1m
     input_series:

@@ -16,7 +16,7 @@ func main() {
 	paceCollector()
 	daemon.Program{
 		Name:    "processor",
-		Summary: "reads reminders from Kafka and delivers each one over HTTP.\nSIGTERM stops it once its calls have ended. SIGHUP reloads the settings.",
+		Summary: "reads reminders from Kafka and delivers each one over HTTP.\nSIGTERM stops it once its shards have moved and its calls have ended.\nSIGHUP reloads the settings.",
 		Load:    config.Load,
 		Run:     service.Processor,
 		Reloads: true,

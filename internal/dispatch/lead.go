@@ -16,7 +16,7 @@ const (
 
 // Lead is how far leases run ahead of slots and tokens. Without it, every slot would stand
 // empty while one commits. A lease waits for the commit under way and then for its own, and
-// commits vary. They run no further, because each one that a crash interrupts becomes an
+// commits vary. They run no further, because each one that a lost machine interrupts becomes an
 // unknown outcome.
 type Lead struct {
 	limits *Limits

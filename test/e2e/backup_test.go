@@ -208,9 +208,28 @@ func TestRestoreTakesEachShardFromItsNewestCopy(t *testing.T) {
 	expectStates(s, map[delivery.State][]string{delivery.Scheduled: {"later", "new later", "after a cancel"}, delivery.Suppressed: {"paid", "dropped"}})
 }
 
+func TestRestoreFromAStandby(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t, "partitions: 2")
+	a, b := s.Processor("a"), s.Processor("b")
+	later := stack.Events("later", 40, event{"not_before": stack.In(time.Hour)})
+	s.Send(later...)
+	s.WaitConsumed()
+	waitForStandbys(s, b, 1)
+	s.DeleteTopics(s.Names.Changelog())
+	b.NotReady(lostLedger)
+	a.Kill()
+	b.Stop()
+
+	operator{s, []string{"--config", b.Config}}.does(exitOK, "restore b --yes", "Restored 40 reminders")
+	s.Processor("b")
+	bringForward(s, later...)
+	s.ExpectAll(later, 1, delivered)
+}
+
 func TestRestoreFromTheDisksOfAFleet(t *testing.T) {
 	t.Parallel()
-	s := stack.New(t, "partitions: 4")
+	s := stack.New(t, "partitions: 4\nstandbys: 0")
 	a, b := s.Processor("a"), s.Processor("b")
 	s.WaitMembers(2)
 	done, later := stack.Events("done", 40, nil), stack.Events("later", 40, event{"not_before": stack.In(time.Hour)})

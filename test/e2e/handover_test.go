@@ -108,12 +108,7 @@ func TestAStandbyServesTheShardsOfALostMachine(t *testing.T) {
 	b := s.Processor("b")
 	s.Send(stack.Events("still-later", 4500, event{"not_before": stack.In(time.Hour)})...)
 	s.WaitConsumed()
-	s.Until("the copies had caught up", func() bool {
-		ledgerEnd, err := s.Admin.ListEndOffsets(s.Context(), s.Names.Changelog())
-		s.Must(err)
-		last, _ := ledgerEnd.Lookup(s.Names.Changelog(), 0)
-		return last.Offset > 5000 && strings.Count(metricsOf(b), `duebell_standby_lag{`) == 2 && b.Metric("duebell_standby_lag") == 0
-	})
+	waitForStandbys(s, b, 2)
 	operatorOf(s, a).sees(0, "status", "STANDBY ON", b.URL(), "warm")
 
 	a.Kill()
@@ -125,9 +120,16 @@ func TestAStandbyServesTheShardsOfALostMachine(t *testing.T) {
 	}
 }
 
-func metricsOf(p *stack.Process) string {
-	_, text := p.Get("/metrics")
-	return text
+// waitForStandbys waits until a processor has so many, and has said for longer than a round that none is behind.
+func waitForStandbys(s *stack.Stack, p *stack.Process, n int) {
+	s.T.Helper()
+	behindAt := time.Now()
+	s.Until("the standbys had caught up", func() bool {
+		if _, text := p.Get("/metrics"); strings.Count(text, `state="warm"} 0`) != n {
+			behindAt = time.Now()
+		}
+		return time.Since(behindAt) > 2*time.Second
+	})
 }
 
 func TestAStandbyThatCannotGoOnSaysSo(t *testing.T) {

@@ -86,8 +86,10 @@ destination_defaults: {timeout: 10s, headers: {Authorization: Bearer `+secret+`}
 	}
 
 	_, text := p.Get("/metrics")
-	_, routerText := router.Get("/metrics")
-	text += routerText
+	for _, other := range []*stack.Process{router, s.Processor("with-standbys")} {
+		_, more := other.Get("/metrics")
+		text += more
+	}
 	for line := range strings.Lines(text) {
 		if strings.Contains(line, secret) || strings.Contains(line, readerToken) || strings.Contains(line, operatorToken) {
 			t.Errorf("a secret or a payload is in %s", line)

@@ -152,11 +152,13 @@ func expectStoreEqualsChangelog(s *stack.Stack, stateDir string, shards int32) {
 func TestKillAroundACommit(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		committed bool
+		committed, diskLost bool
 		want      string
 	}{
-		"just before": {false, "review lease_expired"},
-		"just after":  {true, delivered},
+		"just before": {false, false, delivered},
+		"just before, with the disk lost": {false, true, ranOut},
+		"just after, with the disk lost":  {true, true, delivered},
+		"just after":  {true, false, delivered},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -182,6 +184,9 @@ func TestKillAroundACommit(t *testing.T) {
 			})
 			s.Send(event{"id": "cut"})
 			p.Wait()
+			if c.diskLost {
+				p.Wipe()
+			}
 
 			p = s.Processor("a")
 			s.Expect("cut", 1, c.want)
