@@ -67,6 +67,7 @@ type member struct {
 }
 
 func (m *member) warm(shard int32) bool    { return m.Behind[shard] == 0 }
+func (m *member) has(shard int32) bool     { return slices.Contains(m.Rows, shard) }
 func (m *member) follows(shard int32) bool { return slices.Contains(m.Follows, shard) }
 func (m *member) mayCopy(shard int32) bool { return !m.Full || m.follows(shard) }
 
@@ -131,12 +132,9 @@ func (p *plan) chooseHomes() {
 			}
 		}
 	}
+	fit := func(mv move) int { return rank(slices.Contains(mv.to.Awaits, mv.shard), mv.to.has(mv.shard)) }
 	slices.SortStableFunc(moves, func(a, b move) int {
-		return cmp.Or(
-			cmp.Compare(a.to.Behind[a.shard], b.to.Behind[b.shard]),
-			trueFirst(slices.Contains(a.to.Awaits, a.shard), slices.Contains(b.to.Awaits, b.shard)),
-			trueFirst(slices.Contains(a.to.Rows, a.shard), slices.Contains(b.to.Rows, b.shard)),
-		)
+		return cmp.Or(cmp.Compare(a.to.Behind[a.shard], b.to.Behind[b.shard]), fit(a)-fit(b))
 	})
 	for _, mv := range moves {
 		from := p.homes[mv.shard]
@@ -193,7 +191,7 @@ func (p *plan) nextOwner(shard int32) *member {
 		return owner
 	}
 	nearest := slices.MinFunc(p.staying, func(a, b *member) int {
-		return cmp.Or(cmp.Compare(a.Behind[shard], b.Behind[shard]), trueFirst(a == home, b == home), trueFirst(!a.Full, !b.Full), len(a.part.Owns)-len(b.part.Owns))
+		return cmp.Or(cmp.Compare(a.Behind[shard], b.Behind[shard]), rank(a == home, !a.Full)-rank(b == home, !b.Full), len(a.part.Owns)-len(b.part.Owns))
 	})
 	switch {
 	case owner == nil, owner.Stage == Gone:
@@ -207,13 +205,10 @@ func (p *plan) nextOwner(shard int32) *member {
 
 func (p *plan) chooseStandbys(shard int32, owner, home *member) {
 	able := slices.DeleteFunc(slices.Clone(p.staying), func(m *member) bool { return m == home || m.Standbys == 0 || !m.mayCopy(shard) })
-	slices.SortStableFunc(able, func(a, b *member) int {
-		return cmp.Or(
-			trueFirst(a.standbys < p.mostStandbys, b.standbys < p.mostStandbys),
-			trueFirst(slices.Contains(a.Rows, shard), slices.Contains(b.Rows, shard)),
-			trueFirst(a.warm(shard), b.warm(shard)), trueFirst(a.follows(shard), b.follows(shard)), a.standbys-b.standbys,
-		)
-	})
+	fit := func(m *member) int {
+		return rank(m.standbys < p.mostStandbys, m.has(shard), m.warm(shard), m.follows(shard))
+	}
+	slices.SortStableFunc(able, func(a, b *member) int { return cmp.Or(fit(a)-fit(b), a.standbys-b.standbys) })
 	warm := 0
 	if home != owner && home.warm(shard) {
 		warm++
@@ -233,12 +228,13 @@ func (p *plan) chooseStandbys(shard int32, owner, home *member) {
 	}
 }
 
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
+// rank is lower for what has the merits, of which each outweighs all that follow.
+func rank(merits ...bool) (n int) {
+	for _, has := range merits {
+		n *= 2
+		if !has {
+			n++
+		}
 	}
-	return 1
+	return n
 }

@@ -56,7 +56,10 @@ func (j *janitor) run(ctx context.Context) {
 
 func (j *janitor) mindDisk(ctx context.Context) {
 	free, total := j.diskSpace(j.Config().StateDir)
-	stored := j.store.DiskUsage()
+	var stored uint64
+	if free < total/2+j.freed { // or else no reserve comes near it
+		stored = j.store.DiskUsage()
+	}
 	reserve := diskReserve(total, stored)
 	if free >= 2*reserve+j.freed {
 		j.freed = 0

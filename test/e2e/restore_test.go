@@ -153,12 +153,12 @@ func TestKillAroundACommit(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		committed, diskLost bool
-		want      string
+		want                string
 	}{
-		"just before": {false, false, delivered},
+		"just before":                     {false, false, delivered},
 		"just before, with the disk lost": {false, true, ranOut},
 		"just after, with the disk lost":  {true, true, delivered},
-		"just after":  {true, false, delivered},
+		"just after":                      {true, false, delivered},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

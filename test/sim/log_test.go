@@ -7,6 +7,7 @@ import (
 
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/stream"
+	"github.com/duebell/duebell/internal/wire"
 )
 
 type place struct {
@@ -36,6 +37,9 @@ type log struct {
 func (l *log) append(r *kgo.Record, txn *transaction) {
 	at := place{r.Topic, max(r.Partition, 0)}
 	r.Offset, r.Timestamp = l.end(at), l.now
+	if l.level == wire.FirstLevel && stream.MessageOf(r).Header(contract.HeaderInboxKind) == contract.InboxResult {
+		l.breach(neverLost, "a result is in an inbox that a processor of the first level may read")
+	}
 	l.note("write %s %d %q %q", r.Topic, r.Partition, r.Key, r.Value)
 	l.partitions[at] = append(l.partitions[at], entry{*r, txn})
 	if txn == nil {

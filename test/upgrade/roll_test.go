@@ -3,6 +3,7 @@
 package upgrade
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
@@ -38,6 +39,7 @@ func (f *fleet) roll(next build) {
 		f.expectLevelToRise(lastReleased)
 		f.expectReleaseRefused("c")
 	}
+	f.expectStandbys()
 	// The router that ran through all this, and then one that has to start on today's topics.
 	f.expectRetry("retried-by-running-router")
 	router.Stop()
@@ -67,4 +69,17 @@ func (f *fleet) expectRetry(id string) {
 	f.T.Helper()
 	f.Send(reminder(id, nil))
 	f.Expect(id, kinds["retried"].calls, delivered)
+}
+
+// expectStandbys waits until every shard has a warm one, as it may once the last released processor has gone.
+func (f *fleet) expectStandbys() {
+	f.T.Helper()
+	f.Until("every shard had a warm standby", func() bool {
+		warm, shards := 0, 0.0
+		for _, m := range f.members {
+			_, text := m.Get("/metrics")
+			warm, shards = warm+strings.Count(text, `state="warm"`), m.Metric("duebell_shards")
+		}
+		return warm > 0 && warm == int(shards)
+	})
 }

@@ -86,9 +86,17 @@ var examples = []example{
 	{"sent and never answered", func(s *story) { s.call(11, 200) }, fails(NoneMissing)},
 	{"answered twice", func(s *story) { s.deliver(11); s.end(12, "delivered", "accepted") }, fails(OneOutcome)},
 
-	{"a review that a late result settles", func(s *story) { s.call(11, 200); s.end(15, "review", "lease_expired"); s.end(20, "delivered", "accepted") }, nil},
+	{"a review that a late result settles", func(s *story) {
+		s.call(11, 200)
+		s.end(15, "review", "lease_expired")
+		s.end(20, "delivered", "accepted")
+	}, nil},
 	{"settled by sending it again", func(s *story) { s.call(11, 200); s.end(15, "review", "lease_expired"); s.deliver(20) }, fails(NoneTwice)},
-	{"another review settled", func(s *story) { s.call(11, 200); s.end(15, "review", "request_timeout"); s.end(20, "delivered", "accepted") }, fails(OneOutcome)},
+	{"another review settled", func(s *story) {
+		s.call(11, 200)
+		s.end(15, "review", "request_timeout")
+		s.end(20, "delivered", "accepted")
+	}, fails(OneOutcome)},
 	{"a review after the ending", func(s *story) { s.deliver(11); s.end(15, "review", "lease_expired") }, fails(OneOutcome)},
 
 	{"accepted twice", func(s *story) { s.call(11, 200); s.deliver(12) }, fails(NoneTwice)},
