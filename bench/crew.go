@@ -33,8 +33,7 @@ func (l *lab) withCrew(ctx context.Context, settings string, use func(*crew) err
 		}
 		err = errors.Join(err, l.dropTopics(ctx, d.name), os.RemoveAll(filepath.Join(l.dir, d.name)))
 	}()
-	// The router comes last, since a ledger that it begins is at the first format level for a while.
-	for i := fleetSize - 1; i >= 0; i-- {
+	for i := range fleetSize {
 		if err := c.join(ctx, i); err != nil {
 			return err
 		}

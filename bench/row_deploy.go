@@ -139,7 +139,6 @@ func crashes(ctx context.Context, l *lab) error {
 	}
 	r.atMost("Reviews after a restart on its disk", r.worst("kept reviews"), inFlight, "reminders", "worst run; the target is the calls in flight")
 	r.atMost("Of those, not on the wire", r.worst("kept needless"), 0, "reminders", "worst run")
-	r.atMost("Reviews after the loss of its disk", r.worst("lost reviews"), 10*inFlight, "reminders",
-		fmt.Sprintf("worst run; up to %s were not on the wire", number(r.worst("lost needless"))))
+	r.atMost("Reviews after the loss of its disk", r.worst("lost reviews"), 5*inFlight, "reminders", "worst run; the target is the most leases that one destination can have")
 	return l.book.put("crash", r)
 }

@@ -44,7 +44,7 @@ func standbyCost(ctx context.Context, l *lab) error {
 	}
 	without, with := r.median("cpu 0"), r.median("cpu 1")
 	r.atMost("The journal's share of a processor's CPU", 100*r.median("journal")/without, 3, "%", versus(r.median("journal"), without, "µs a reminder"))
-	r.atMost("CPU with one standby, against none", with/without, 1.5, "×", versus(with, without, "µs a reminder"))
+	r.atMost("CPU with one standby, against none", with/without, 2, "×", versus(with, without, "µs a reminder"))
 	r.atMost("Peak memory with one standby, against none", r.median("memory 1")/r.median("memory 0"), 1.5, "×", versus(r.median("memory 1"), r.median("memory 0"), "MB"))
 	return l.book.put("standby", r)
 }

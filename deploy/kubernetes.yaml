@@ -56,6 +56,8 @@ spec:
       securityContext:
         runAsNonRoot: true
         fsGroup: 65532
+        # Otherwise each new pod touches every file, and the call journal then looks like a copy.
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: processor

@@ -6,13 +6,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
 const (
 	fileName = "journal"
+	// The seal is empty and never written. A copy that is put back over the directory keeps the journal's inode, but dates the seal anew.
+	sealName = "journal.seal"
 	// The file grows by a segment at a time, to at most 256 MiB.
 	segmentBytes = 256 * SlotBytes
 	maxSegments  = 256
@@ -37,12 +38,17 @@ func Open(dir, ledger string, stopped func(error)) (*File, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	run.File = identify(path)
+	seal, err := os.OpenFile(filepath.Join(dir, sealName), os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer seal.Close()
+	run.File = identify(path, seal)
 	f := &File{Remains: Read(old, run), stopped: func(error) {}}
 	if f.file, err = os.OpenFile(path+".new", os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
 		return nil, err
 	}
-	run.File = identify(f.file.Name())
+	run.File = identify(f.file.Name(), seal)
 	f.Journal = New(run, f.grow)
 	f.Inherit(&f.Remains)
 	if err = f.err; err == nil {
@@ -55,12 +61,13 @@ func Open(dir, ledger string, stopped func(error)) (*File, error) {
 	return f, nil
 }
 
-func identify(path string) string {
-	var stat syscall.Stat_t
-	if syscall.Stat(path, &stat) != nil {
+// identify returns "" if it cannot.
+func identify(path string, seal *os.File) string {
+	var file, sealed unix.Stat_t
+	if unix.Stat(path, &file) != nil || unix.Fstat(int(seal.Fd()), &sealed) != nil {
 		return ""
 	}
-	return fmt.Sprint(stat.Dev, "/", stat.Ino)
+	return fmt.Sprint(file.Dev, file.Ino, sealed.Ctim.Nano())
 }
 
 func (f *File) grow() (segment []byte) {

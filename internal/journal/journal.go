@@ -9,12 +9,14 @@ package journal
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
+	"strings"
 
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/wire"
 )
 
-// A journal is a row of slots. The first has the header at leaseAt and the member id at resultAt.
+// A journal is a row of slots. The first has the header at leaseAt and lines of member ids at resultAt.
 // Each other has a stage, then a lease and its result. All but the stage are frames: a CRC-32C
 // and a length, both little-endian, and then that many bytes.
 const (
@@ -44,9 +46,10 @@ type Run struct {
 
 // Journal is not safe for concurrent use; only its entries are. A nil one notes nothing.
 type Journal struct {
-	header []byte
-	free   [][]byte
-	grow   func() []byte
+	header  []byte
+	members []string
+	free    [][]byte
+	grow    func() []byte
 }
 
 // New returns a journal in the zeroed slots that grow gives, or nil if that gives none.
@@ -81,10 +84,23 @@ func (j *Journal) take() (slot []byte) {
 	return slot
 }
 
-// NoteMember records the id under which the processor is in its group.
+// maxMembers is how many ids are kept, since a run may be killed before it has removed the one before.
+const maxMembers = 8
+
+// NoteMember records an id under which the processor joins its group. It may run beside the other methods.
 func (j *Journal) NoteMember(id string) {
+	if j == nil || id == "" || slices.Contains(j.members, id) {
+		return
+	}
+	j.members = append(j.members[max(len(j.members)+1-maxMembers, 0):], id)
+	writeFrame(j.header[resultAt:], func(b []byte) []byte { return append(b, strings.Join(j.members, "\n")...) })
+}
+
+// ForgetMembers says that none of them is in the group any more.
+func (j *Journal) ForgetMembers() {
 	if j != nil {
-		writeFrame(j.header[resultAt:], func(b []byte) []byte { return append(b, id...) })
+		j.members = nil
+		clear(j.header[resultAt:])
 	}
 }
 

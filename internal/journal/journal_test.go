@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
@@ -43,7 +44,7 @@ func filled() []byte {
 }
 
 func summary(r Remains) string {
-	text := fmt.Sprintf("%q, %d unsure", r.Member, r.Unsure)
+	text := fmt.Sprintf("%q, %d unsure", strings.Join(r.Members, " "), r.Unsure)
 	for _, result := range r.Results {
 		text += fmt.Sprintf(", %s %s in shard %d", result.ID, result.Class, result.Shard)
 	}
@@ -169,4 +170,25 @@ func TestAFileOutlivesItsRunsButNotACopy(t *testing.T) {
 	if got := summary(open(other).Remains); got != onlyResults {
 		t.Errorf("a copy shows %s", got)
 	}
+}
+
+func TestACopyThatIsPutBackIsNotWhole(t *testing.T) {
+	dir := t.TempDir()
+	f, err := Open(dir, "ledger", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	fill(f.Journal)
+	f.Close()
+	time.Sleep(20 * time.Millisecond) // longer than a tick of the kernel's clock for files
+	for _, name := range []string{fileName, sealName} {
+		content, _ := os.ReadFile(filepath.Join(dir, name))
+		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if f, err = Open(dir, "ledger", nil); err != nil || summary(f.Remains) != onlyResults {
+		t.Fatalf("it shows %s, %v", summary(f.Remains), err)
+	}
+	f.Close()
 }

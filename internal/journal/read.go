@@ -2,6 +2,7 @@ package journal
 
 import (
 	"encoding/binary"
+	"strings"
 
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/wire"
@@ -12,8 +13,8 @@ type Remains struct {
 	Results []Result
 	// Unsure counts the other leases: their calls were on the wire, or may have been.
 	Unsure int
-	// Member is that run's id in the group, if the run is known to be dead.
-	Member string
+	// Members are the ids that it and the runs before it had in the group, if they are known to be dead.
+	Members []string
 }
 
 // Result is evidence for a shard. Entry is set once a new journal has it.
@@ -35,9 +36,9 @@ func Read(journal []byte, now Run) (r Remains) {
 		return r
 	}
 	// Another kernel sees only the pages that happened to reach the disk. A copy's writer may be alive.
-	whole := now.Boot != "" && then.Boot == now.Boot && then.File == now.File
+	whole := now.Boot != "" && then.Boot == now.Boot && now.File != "" && then.File == now.File
 	if whole {
-		r.Member = string(readFrame(journal[resultAt:SlotBytes]))
+		r.Members = strings.FieldsFunc(string(readFrame(journal[resultAt:SlotBytes])), func(c rune) bool { return c == '\n' })
 	}
 	for slot := journal[SlotBytes:]; len(slot) >= SlotBytes; slot = slot[SlotBytes:] {
 		result, known := readResult(slot[resultAt:SlotBytes])
@@ -64,7 +65,9 @@ func readResult(room []byte) (Result, bool) {
 
 // Inherit notes the remains in a new journal, in case this run does not live to pass them on.
 func (j *Journal) Inherit(r *Remains) {
-	j.NoteMember(r.Member)
+	for _, id := range r.Members {
+		j.NoteMember(id)
+	}
 	for i := range r.Results {
 		result := &r.Results[i]
 		result.Entry = Entry{j.take(), result.Shard}

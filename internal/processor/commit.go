@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/internal/engine"
@@ -111,6 +112,8 @@ func (s *site) showCommitProblem(err error) {
 		s.fail(err)
 	case errors.Is(err, stream.ErrFenced):
 		s.log.Warn("a transaction was fenced; restoring the shards that are still assigned")
+	case errors.Is(err, kerr.InvalidProducerEpoch), errors.Is(err, kerr.ProducerFenced):
+		s.problems.set(commitProblem, fmt.Errorf("%w; if this goes on, another processor runs on a copy of this state_dir, so delete the file named instance in one of them", err))
 	default:
 		s.problems.set(commitProblem, err)
 	}

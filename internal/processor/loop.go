@@ -23,6 +23,7 @@ type loop struct {
 	callers   *callers
 	copies    *copies
 	standbys  *standbys
+	journal   *journal.File
 	lookouts  lookouts
 	// drainLimit bounds a handover: the longest call, and its commit.
 	drainLimit time.Duration
@@ -36,7 +37,6 @@ type loop struct {
 	// The rest is for the loop's goroutine alone.
 	engine    *engine.Engine
 	machine   *ownership.Machine
-	journal   *journal.File
 	takeovers map[int32]*takeover
 	// acknowledged is closed when the shards that the group has revoked are gone.
 	acknowledged chan struct{}

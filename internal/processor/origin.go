@@ -83,6 +83,10 @@ func findOrigin(ctx context.Context, client *kgo.Client, cfg *config.Config, sto
 		}
 	}
 	found.firstLevel = max(found.firstLevel, store.Level())
+	// A router cannot know which build the processors are, so a ledger that it begins waits for the first.
+	if w.earlier() == "" && found.firstLevel < o.MaxLevel && topics.Unused(ctx, client, log) {
+		found.firstLevel = o.MaxLevel
+	}
 	return found, store.SetOrigin(statestore.Origin{Changelog: plan.Changelog(), ChangelogID: log.ID, Pin: pin})
 }
 

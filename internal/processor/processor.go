@@ -160,6 +160,7 @@ func (p *Processor) Run(ctx context.Context) error {
 		return err // the store is left as after a crash, which it is made for
 	}
 	l.workers.Wait()
+	l.journal.ForgetMembers()
 	p.admin.Close()
 	p.writer.Close()
 	p.storeInUse.Lock()

@@ -60,18 +60,21 @@ func (l *loop) sendResults() {
 	})
 }
 
-// removeFormerSelf spares the group its wait for a member that this state directory's lock shows to be dead.
-func (p *Processor) removeFormerSelf(ctx context.Context) {
-	former := p.loop.journal.Remains.Member
-	// What it had lent of a rate must be back before its shards have a new owner.
-	if former == "" || !stream.Sleep(ctx, time.Until(p.lockedAt.Add(admission.LentFor))) {
+// removeFormerSelf spares the group its wait for members that this state directory's lock shows to be
+// dead. A stop does not cut that short, since leaving waits for the rebalance that they hold up.
+func (p *Processor) removeFormerSelf(work context.Context) {
+	dead := p.loop.journal.Remains.Members
+	if len(dead) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, p.Config().SessionTimeout)
+	// What they had lent of a rate must be back before their shards have a new owner.
+	time.Sleep(time.Until(p.lockedAt.Add(admission.LentFor)))
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(work), p.Config().SessionTimeout)
 	defer cancel()
-	if removed, err := stream.Remove(ctx, p.admin, p.Config().Group, former); removed {
-		p.log.Info("removed the last run from the group", "member", former)
-	} else if err != nil && ctx.Err() == nil {
-		p.log.Warn("cannot remove the last run from the group, so its shards wait for kafka.session_timeout", "error", err)
+	switch listed, err := stream.Remove(ctx, p.admin, p.Config().Group, dead); {
+	case err != nil:
+		p.log.Warn("cannot remove the last run from the group, so its shards may wait for kafka.session_timeout", "error", err)
+	case listed > 0:
+		p.log.Info("removed the last run from the group")
 	}
 }

@@ -17,14 +17,17 @@ type owner struct{ *loop }
 
 func (o owner) Assigned(member string, partitions []int32, part *placement.Part) {
 	o.problems.set(groupProblem, nil)
+	o.journal.NoteMember(member) // an older broker gives no id before the first join
 	o.do(func(time.Time) {
-		o.journal.NoteMember(member)
 		o.carryOut(o.machine.Assigned(member, partitions))
 		o.standbys.assign(len(partitions), part)
 	})
 }
 
-func (o owner) Report() placement.Report { return o.standbys.report(o.work) }
+func (o owner) Joining(member string) placement.Report {
+	o.journal.NoteMember(member)
+	return o.standbys.report(o.work)
+}
 
 func (o owner) Revoked(partitions []int32) {
 	acknowledged := make(chan struct{})

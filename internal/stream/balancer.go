@@ -23,7 +23,8 @@ func (b warmBalancer) JoinGroupMetadata(topics []string, held map[string][]int32
 	meta := kmsg.NewConsumerMemberMetadata()
 	meta.Version, meta.Topics, meta.Generation = 3, topics, generation
 	meta.OwnedPartitions = []kmsg.ConsumerMemberMetadataOwnedPartition{{Topic: b.group.topic, Partitions: held[b.group.topic]}}
-	meta.UserData, _ = json.Marshal(b.group.owner.Report()) // it has nothing that can fail
+	member, _ := b.group.client.GroupMetadata()
+	meta.UserData, _ = json.Marshal(b.group.owner.Joining(member)) // it has nothing that can fail
 	return meta.AppendTo(nil)
 }
 

@@ -23,8 +23,9 @@ type Owner interface {
 	// Assigned lists every partition held, and binds new ones to a member id.
 	// Only that id may commit for them. part is nil unless every member knows of copies.
 	Assigned(member string, partitions []int32, part *placement.Part)
-	// Report is asked for at each rebalance.
-	Report() placement.Report
+	// Joining comes before each request to join, and returns what to tell the leader.
+	// member is empty until the broker has given an id.
+	Joining(member string) placement.Report
 	// Revoked returns once the partitions are handed over or given up. Until
 	// then they can still be committed.
 	Revoked(partitions []int32)
@@ -87,9 +88,9 @@ func Join(c Cluster, o GroupOptions, owner Owner) (*Group, error) {
 	if err != nil {
 		return nil, err
 	}
+	g.client = client
 	client.PauseFetchTopics(o.Topic)
 	client.AddConsumeTopics(o.Topic)
-	g.client = client
 	return g, nil
 }
 

@@ -46,29 +46,38 @@ func Members(ctx context.Context, client *kgo.Client, group string) (members []M
 	return members, nil
 }
 
-// Remove takes a dead member out of a group, and reports whether it was there. It first waits for
-// a rebalance, which the caller's own joining begins: Kafka delays a group that has been empty.
-func Remove(ctx context.Context, client *kgo.Client, group, member string) (removed bool, _ error) {
-	for {
+// joinPatience is how long Remove waits for the caller's own request to join.
+const joinPatience = time.Second
+
+// Remove takes dead members out of a group, and returns how many it listed. It first waits for a
+// rebalance that another member is in, since Kafka delays a group that has been empty.
+func Remove(ctx context.Context, client *kgo.Client, group string, dead []string) (listed int, _ error) {
+	for giveUp := time.Now().Add(joinPatience); ; {
 		described, err := kadm.NewClient(client).DescribeGroups(ctx, group)
-		if err != nil || !slices.ContainsFunc(described[group].Members, func(m kadm.DescribedGroupMember) bool { return m.MemberID == member }) {
-			return false, err
+		if err != nil {
+			return 0, err
 		}
-		if described[group].State != "Stable" && len(described[group].Members) > 1 {
+		g := described[group]
+		living := len(slices.DeleteFunc(slices.Clone(g.Members), func(m kadm.DescribedGroupMember) bool { return slices.Contains(dead, m.MemberID) }))
+		listed = len(g.Members) - living
+		if listed == 0 || living > 0 && g.State != "Stable" || time.Now().After(giveUp) || !Sleep(ctx, 20*time.Millisecond) {
 			break
 		}
-		if !Sleep(ctx, 20*time.Millisecond) {
-			return false, ctx.Err()
+	}
+	// One that has only been given its id is not listed, and holds up a rebalance all the same.
+	for _, member := range dead {
+		req := kmsg.NewPtrLeaveGroupRequest()
+		req.Group, req.MemberID = group, member
+		req.Members = []kmsg.LeaveGroupRequestMember{{MemberID: member, Reason: new("its processor has restarted")}}
+		resp, err := req.RequestWith(ctx, client)
+		if err == nil && resp.ErrorCode != kerr.UnknownMemberID.Code {
+			err = kerr.ErrorForCode(resp.ErrorCode)
+		}
+		if err != nil {
+			return listed, err
 		}
 	}
-	req := kmsg.NewPtrLeaveGroupRequest()
-	req.Group, req.MemberID = group, member
-	req.Members = []kmsg.LeaveGroupRequestMember{{MemberID: member, Reason: new("its processor has restarted")}}
-	resp, err := req.RequestWith(ctx, client)
-	if err == nil {
-		err = kerr.ErrorForCode(resp.ErrorCode)
-	}
-	return err == nil, err
+	return listed, nil
 }
 
 // levelMark and a level follow the balancer's own user data, where a member of the

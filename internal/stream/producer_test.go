@@ -15,7 +15,7 @@ import (
 // assignee passes on the member id that it is assigned partitions under.
 type assignee chan string
 
-func (assignee) Report() placement.Report                               { return placement.Report{} }
+func (assignee) Joining(string) placement.Report                        { return placement.Report{} }
 func (a assignee) Assigned(member string, _ []int32, _ *placement.Part) { a <- member }
 func (assignee) Revoked([]int32)                                        {}
 func (assignee) Lost([]int32)                                           {}

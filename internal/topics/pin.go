@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -122,6 +123,22 @@ func ReadPin(ctx context.Context, client *kgo.Client, names Names) (Pin, error) 
 		return Pin{}, Lost("topic %s has been written to but lacks a ledger's first record, so it has lost records or is not Duebell's", names.Changelog())
 	}
 	return Pin{}, ErrNoPin
+}
+
+// Unused reports whether a changelog is seen to have nothing but pins, so that no processor has served it.
+func Unused(ctx context.Context, client *kgo.Client, log stream.Log) bool {
+	for number, bounds := range log.Partitions {
+		if number != 0 && bounds.End > 0 {
+			return false
+		}
+	}
+	whole := stream.Range{Topic: log.Topic, From: log.Partitions[0].Start, To: log.Partitions[0].End, Uncommitted: true}
+	return stream.Scan(ctx, client, whole, func(records []*kgo.Record, _ int64) error {
+		if slices.ContainsFunc(records, func(r *kgo.Record) bool { return string(r.Key) != PinKey }) {
+			return errFound
+		}
+		return nil
+	}) == nil
 }
 
 // decodePin reads a pin, and checks that it is this deployment's.

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/wire"
 	"github.com/duebell/duebell/test/receiver"
 	"github.com/duebell/duebell/test/stack"
 )
@@ -144,4 +145,13 @@ func TestAStandbyThatCannotGoOnSaysSo(t *testing.T) {
 	}
 	s.Produce(stack.To(0, &kgo.Record{Topic: s.Names.Changelog(), Key: key}))
 	operatorOf(s, a).sees(0, "status", "HEALTHY", "warm")
+}
+
+func TestALedgerThatARouterBeginsTakesItsFirstProcessorsLevel(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t, "kafka: {session_timeout: 3m}") // the level would not rise by itself meanwhile
+	s.Router()
+	if level := s.Processor("a").Metric("duebell_format_level"); level != float64(wire.NewestLevel) {
+		t.Errorf("it is at level %g", level)
+	}
 }

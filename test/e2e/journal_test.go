@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -96,4 +97,25 @@ func TestAProcessorDeliversWithoutAJournalAndSaysSo(t *testing.T) {
 	s.Send(event{"id": "regardless"})
 	s.Expect("regardless", 1, delivered)
 	operatorOf(s, a).sees(0, "status", "ATTENTION", "the call journal", "is a directory")
+}
+
+func TestRunsThatEndWhileJoiningLeaveNoMemberBehind(t *testing.T) {
+	t.Parallel()
+	for name, end := range map[string]func(*stack.Process){"killed": (*stack.Process).Kill, "stopped": (*stack.Process).Stop} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := stack.New(t, "kafka: {session_timeout: 3m}") // longer than the test waits
+			s.Processor("a").Kill()
+			second := s.Start("processor", "a")
+			s.Until("it was joining", func() bool {
+				groups, err := s.Admin.DescribeGroups(s.Context(), s.Group())
+				return err == nil && len(groups[s.Group()].Members) == 2 || strings.Contains(second.Log(), "removed the last run")
+			})
+			end(second)
+			s.Processor("a")
+			probes := onEveryShard("afterwards", 3)
+			s.Send(probes...)
+			s.ExpectAll(probes, 1, delivered)
+		})
+	}
 }
