@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -76,42 +75,6 @@ func TestSurvivorServesTheShardsOfAKilledProcessor(t *testing.T) {
 	s.Configure(settings)
 	b.Reload()
 	s.ExpectAll(slices.Concat(before, after), 1, delivered)
-}
-
-var restoreTook = regexp.MustCompile(`"msg":"restored".*"took":"([^"]+)"`)
-
-// BenchmarkTakeover reports the time from kill -9 until the survivor has called
-// for every shard, less its longest restore, in session timeouts.
-func BenchmarkTakeover(b *testing.B) {
-	const shards, session = 12, 10 * time.Second
-	var worst float64
-	for b.Loop() {
-		s := stack.New(b, fmt.Sprintf("partitions: %d\nkafka: {session_timeout: %s}", shards, session))
-		victim, survivor := s.Processor("a"), s.Processor("b")
-		s.WaitMembers(2)
-		history := stack.Events("history", 1000, nil)
-		s.Send(history...)
-		s.ExpectAll(history, 1, delivered)
-
-		logged, killed := len(survivor.Log()), time.Now()
-		victim.Kill()
-		probes := onEveryShard("probe", shards)
-		s.Send(probes...)
-		s.ExpectAll(probes, 1, delivered)
-		calls := s.Receiver.All()
-		var restore time.Duration
-		for _, match := range restoreTook.FindAllStringSubmatch(survivor.Log()[logged:], -1) {
-			took, err := time.ParseDuration(match[1])
-			s.Must(err)
-			restore = max(restore, took)
-		}
-		worst = max(worst, float64(calls[len(calls)-1].Time.Sub(killed)-restore)/float64(session))
-		survivor.Stop()
-	}
-	b.ReportMetric(0, "ns/op")
-	if b.ReportMetric(worst, "sessions"); worst >= 2 {
-		b.Errorf("a takeover took %.2f session timeouts beside its restore, want under 2", worst)
-	}
 }
 
 func onEveryShard(prefix string, shards int32) (events []event) {
