@@ -147,7 +147,7 @@ func (s *standbys) step(ctx context.Context) (busy bool) {
 		s.toldAt = time.Now()
 		s.group.Load().Rebalance()
 	}
-	return len(s.kept) > 0 || !s.settled
+	return len(s.kept) > 0 || !s.settled || s.roomChanged()
 }
 
 func (s *standbys) follow(ctx context.Context, number int32, kept *standby, end stableEnd) {
@@ -207,15 +207,22 @@ func (s *standbys) wantsPlan() bool {
 			warmed = append(warmed, kept)
 		}
 	}
-	since := time.Since(s.toldAt)
-	changed := s.part.Others > 0 && (s.full != s.told.Full || len(s.kept) < len(s.part.Follows))
-	if since < rebalanceEvery && (!allWarm || len(warmed) == 0 || since < followEvery) || len(warmed) == 0 && !changed {
+	pause := rebalanceEvery
+	if allWarm && len(warmed) > 0 {
+		pause = followEvery
+	}
+	if time.Since(s.toldAt) < pause || len(warmed) == 0 && !s.roomChanged() {
 		return false
 	}
 	for _, kept := range warmed {
 		kept.announced = true
 	}
 	return true
+}
+
+// roomChanged reports whether the plan rests on a disk that had more room, or less.
+func (s *standbys) roomChanged() bool {
+	return s.plan().Others > 0 && (s.full != s.told.Full || len(s.kept) < len(s.part.Follows))
 }
 
 // report is for each rebalance. If the broker is slow to answer, it goes by what was last seen.
