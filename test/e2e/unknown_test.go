@@ -146,7 +146,12 @@ func freezeDuringCalls(t *testing.T) (*stack.Stack, *stack.Process) {
 	answer := make(chan struct{})
 	var events []event
 	for _, policy := range []string{"review", "lookup", "resend"} {
-		s.Receiver.Script(policy, receiver.Hold(answer), receiver.OK())
+		reply := receiver.Hold(answer)
+		if policy == "review" {
+			// A process that wakes may or may not read a reply before its timeout, and a 200 would settle the review.
+			reply = receiver.AcceptAndHangUp().Until(answer)
+		}
+		s.Receiver.Script(policy, reply, receiver.OK())
 		events = append(events, event{"id": policy, "key": "account", "destination": policy})
 	}
 	s.Send(events...)
