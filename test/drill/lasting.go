@@ -36,6 +36,9 @@ const (
 	// aborts the last owner's transaction, and the shard is restored.
 	takeover  = 3*time.Second + abortEvery
 	leastPace = 0.9
+	// quotaWindow is how long Kafka slows every commit once a quota is used up. The crashes come
+	// while it is, so the shards' last owners begin with such commits.
+	quotaWindow = 10 * time.Second
 
 	outageLength = 2 * time.Second
 )
@@ -105,6 +108,9 @@ func (d *drill) endure(ctx context.Context) error {
 		if s.kind == faultDowntime || s.kind == faultLose || s.kind == faultFreeze {
 			from := d.journal[len(d.journal)-1].From
 			d.evidence.Crashes = append(d.evidence.Crashes, check.Crash{From: from, Until: from.Add(d.session + takeover)})
+		}
+		if thawed := time.Now(); s.kind == faultFreeze && d.lasts(lastingSlowLog) {
+			d.evidence.Crashes = append(d.evidence.Crashes, check.Crash{From: thawed, Until: thawed.Add(quotaWindow)})
 		}
 	}
 	if err := sleep(ctx, time.Until(d.at(100))); err != nil {
