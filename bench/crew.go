@@ -70,7 +70,7 @@ func (c *crew) sum(name, label string) (total float64) {
 // rest waits until every shard is served, with its standby warm, and no reminder is due or in a call.
 func (c *crew) rest(ctx context.Context) error {
 	calm := 0
-	return poll(ctx, 500*time.Millisecond, func() (bool, error) {
+	err := poll(ctx, 500*time.Millisecond, func() (bool, error) {
 		busy := c.sum("duebell_input_lag", "") + c.sum("duebell_standby_lag", "")
 		for _, state := range []string{"eligible", "leased"} {
 			busy += c.sum("duebell_reminders", `state="`+state+`"`)
@@ -80,6 +80,14 @@ func (c *crew) rest(ctx context.Context) error {
 		}
 		return calm == 3, nil
 	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		status, _ := c.members[0].get("/v1/status") // the logs may still say why
+		err = fmt.Errorf("the fleet never came to rest: %w\n%s", err, status)
+		for _, m := range c.members {
+			err = m.explain(err)
+		}
+	}
+	return err
 }
 
 // reviews returns the batch and the index of each reminder that has been sent to review.
