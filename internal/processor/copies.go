@@ -34,13 +34,13 @@ type copies struct {
 	shards map[int32]*shardCopy
 }
 
-func newCopies(s *site, found map[int32]*statestore.Shard) *copies {
+func newCopies(s *site) *copies {
 	c := &copies{
 		site: s, shards: map[int32]*shardCopy{},
 		restoring: make(chan struct{}, maxRestoring), building: make(chan struct{}, maxBuilding), catchingUp: make(chan struct{}, maxCatchingUp),
 	}
-	for number, shard := range found {
-		c.of(number).reached.Store(shard.Checkpoint().Offset)
+	for number, offset := range s.reached {
+		c.of(number).reached.Store(offset)
 	}
 	return c
 }

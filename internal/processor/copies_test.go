@@ -45,7 +45,7 @@ func TestWhenACopyIsDeleted(t *testing.T) {
 			shard, err := store.Shard(0)
 			must(err)
 			must(shard.Apply(nil, statestore.Checkpoint{TopicID: id, Offset: 10, At: contract.At(now.Add(-c.age))}))
-			j := janitor{copies: newCopies(&site{store: store}, nil), movedAt: map[int32]time.Time{}}
+			j := janitor{copies: newCopies(&site{store: store}), movedAt: map[int32]time.Time{}}
 			if c.owned {
 				j.of(0).seize()
 			}

@@ -49,16 +49,16 @@ type loop struct {
 	departure           departure
 }
 
-func newLoop(work context.Context, s *site, r *reader, c *committer, rows *copies) *loop {
+func newLoop(work context.Context, s *site, r *reader, c *committer) *loop {
 	cfg := s.Config()
 	drainLimit := longestCall(cfg) + cfg.SessionTimeout
 	l := &loop{
-		site: s, reader: r, committer: c, callers: newCallers(cfg.Concurrency), copies: rows, drainLimit: drainLimit,
+		site: s, reader: r, committer: c, callers: newCallers(cfg.Concurrency), copies: newCopies(s), drainLimit: drainLimit,
 		lookouts: lookouts{scans: make(chan struct{}, maxScans)}, work: work, tasks: make(chan func(time.Time)),
 		machine: ownership.New(drainLimit, cfg.SessionTimeout), takeovers: map[int32]*takeover{},
 		journal: s.openJournal(), departure: departure{released: make(chan struct{})},
 	}
-	l.standbys = newStandbys(rows, l.spawn)
+	l.standbys = newStandbys(l.copies, l.spawn)
 	var seed [32]byte
 	rand.Read(seed[:])
 	l.engine = engine.New(engine.Options{

@@ -27,8 +27,9 @@ type origin struct {
 	accepted error
 	// forgiven are the group's offsets at such a start. They are of the lost ledger.
 	forgiven map[int32]int64
-	// changelog is as it was then.
+	// changelog is as it was then, and reached is how far the disk had each shard of it.
 	changelog stream.Log
+	reached   map[int32]int64
 }
 
 type witnesses struct {
@@ -81,6 +82,8 @@ func findOrigin(ctx context.Context, client *kgo.Client, cfg *config.Config, sto
 		if err := store.Clear(); err != nil {
 			return found, err
 		}
+	} else {
+		found.reached = w.offsets()
 	}
 	found.firstLevel = max(found.firstLevel, store.Level())
 	// A router cannot know which build the processors are, so a ledger that it begins waits for the first.
@@ -127,6 +130,14 @@ func (w witnesses) checkForeign(ctx context.Context, client *kgo.Client) error {
 
 // hasDisk reports whether the disk has been a copy of this deployment's ledger.
 func (w witnesses) hasDisk() bool { return len(w.shards) > 0 || !w.foreign && w.stored.Changelog != "" }
+
+func (w witnesses) offsets() map[int32]int64 {
+	offsets := map[int32]int64{}
+	for number, shard := range w.shards {
+		offsets[number] = shard.Checkpoint().Offset
+	}
+	return offsets
+}
 
 // earlier says what shows that there has been a ledger, if anything does.
 func (w witnesses) earlier() string {

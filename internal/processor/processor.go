@@ -104,10 +104,6 @@ func (p *Processor) connect(ctx context.Context, cfg *config.Config, o Options) 
 	if p.origin, err = findOrigin(ctx, p.admin, cfg, p.store, o); err != nil {
 		return err
 	}
-	found, err := p.store.Shards()
-	if err != nil {
-		return err
-	}
 	if p.writer, err = stream.NewWriter(cfg.Cluster, p.layout.MaxBytes); err != nil {
 		return err
 	}
@@ -135,7 +131,7 @@ func (p *Processor) connect(ctx context.Context, cfg *config.Config, o Options) 
 	}
 	// Work ends after the loop does, so that a stop can still restore and commit.
 	work, stopWork := context.WithCancel(context.WithoutCancel(ctx))
-	p.loop, p.stopWork = newLoop(work, p.site, reader, newCommitter(producer), newCopies(p.site, found)), stopWork
+	p.loop, p.stopWork = newLoop(work, p.site, reader, newCommitter(producer)), stopWork
 	return nil
 }
 

@@ -156,13 +156,7 @@ func freezeDuringCalls(t *testing.T) (*stack.Stack, *stack.Process) {
 	}
 	s.Send(events...)
 	s.Until("three calls were open", func() bool { return s.Receiver.InFlight() == 3 })
-	p.Signal(syscall.SIGSTOP)
-	// The signal is asynchronous, and an answer must not get in ahead of it.
-	var status syscall.WaitStatus
-	s.Until("the processor was frozen", func() bool {
-		pid, _ := syscall.Wait4(p.Pid(), &status, syscall.WUNTRACED|syscall.WNOHANG, nil)
-		return pid == p.Pid()
-	})
+	p.Freeze() // an answer must not get in ahead of it
 	close(answer)
 	return s, p
 }
