@@ -53,9 +53,8 @@ func TestRollFailsWhenSomethingNewIsWrittenTooEarly(t *testing.T) {
 					t.Fatal("the roll passed")
 				}
 				t.Log("the roll failed with:", said)
-				if !f.wroteTooEarly() {
-					t.Error("that was not for something written too early")
-				}
+				// A raised level shows in a processor's status before its first commit at that level.
+				f.Until("something had been written too early", f.wroteTooEarly)
 			})
 		}
 	})
