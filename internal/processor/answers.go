@@ -55,7 +55,7 @@ func (p *Processor) Answer(ctx context.Context, q query.Question) (reply query.R
 	reply.Processor.Problems, reply.Processor.Notices = p.problems.list()
 	if q.Status && p.Healthy() == nil {
 		reply.Processor.DiskFree, reply.Processor.DiskTotal = p.diskSpace(p.Config().StateDir)
-		reply.Processor.Standbys, reply.Processor.DiskShort = p.loop.standbys.describe()
+		reply.Processor.Standbys, reply.Processor.DiskShort = p.loop.seat.describe()
 	}
 	reply.Clock = time.Now()
 	return reply, err
@@ -80,7 +80,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(shardsGauge, prometheus.GaugeValue, float64(g.p.layout.Shards))
 	out <- prometheus.MustNewConstMetric(problemsGauge, prometheus.GaugeValue, float64(len(problems)))
 	out <- prometheus.MustNewConstMetric(levelGauge, prometheus.GaugeValue, float64(g.p.Level()))
-	standbys, short := g.p.loop.standbys.describe()
+	standbys, short := g.p.loop.seat.describe()
 	for _, s := range standbys {
 		out <- prometheus.MustNewConstMetric(standbyGauge, prometheus.GaugeValue, float64(s.Behind), strconv.Itoa(int(s.Shard)), s.State)
 	}

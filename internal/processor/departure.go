@@ -19,13 +19,13 @@ type departure struct {
 func (l *loop) beginDeparture(now time.Time) {
 	l.log.Info("stopping; handing the shards over, and waiting for calls under way")
 	l.departure.began = now
-	l.standbys.setStage(placement.Leaving)
+	l.seat.setStage(placement.Leaving)
 	if l.hasSuccessors() && len(l.machine.Shards()) > 0 {
 		l.group.Load().Rebalance()
 	}
 }
 
-func (l *loop) hasSuccessors() bool { return l.machine.Joined() && l.standbys.successors() }
+func (l *loop) hasSuccessors() bool { return l.machine.Joined() && l.seat.successors() }
 
 // stopIfDue stops serving once no copy is waited for, and otherwise returns when it will.
 func (l *loop) stopIfDue(now time.Time) (wake time.Time) {
@@ -38,7 +38,7 @@ func (l *loop) stopIfDue(now time.Time) (wake time.Time) {
 	if now.Before(warmBy) && l.hasSuccessors() && len(l.machine.Shards()) > 0 {
 		return warmBy
 	}
-	l.standbys.setStage(placement.Gone)
+	l.seat.setStage(placement.Gone)
 	l.carryOut(l.machine.Stop(l.hasSuccessors(), began))
 	return time.Time{}
 }

@@ -25,7 +25,7 @@ const (
 // no longer kept up, and any of them before the disk runs short.
 type janitor struct {
 	*copies
-	standbys *standbys
+	seat *seat
 	// movedAt is when each copy was first seen to be behind.
 	movedAt map[int32]time.Time
 	// freed is what giving way has taken off the disk, and so what the copies would take again.
@@ -63,19 +63,19 @@ func (j *janitor) mindDisk(ctx context.Context) {
 	reserve := diskReserve(total, stored)
 	if free >= 2*reserve+j.freed {
 		j.freed = 0
-		j.standbys.setFull(false)
+		j.seat.setFull(false)
 	}
 	if free >= reserve {
 		return
 	}
-	j.standbys.setFull(true)
+	j.seat.setFull(true)
 	others := slices.DeleteFunc(j.withRows(), func(number int32) bool { return j.of(number).owned() })
-	slices.SortStableFunc(others, func(a, b int32) int { return cmp.Compare(j.standbys.worth(a), j.standbys.worth(b)) })
+	slices.SortStableFunc(others, func(a, b int32) int { return cmp.Compare(j.seat.worth(a), j.seat.worth(b)) })
 	if len(others) == 0 {
 		return
 	}
 	number := others[0]
-	j.standbys.giveUp(number)
+	j.seat.giveUp(number)
 	if log, _, ok := j.describe(ctx); ok && j.clearIf(ctx, number, log, func(statestore.Checkpoint) bool { return true }) {
 		j.log.Warn("deleting the copy of another processor's shard, since state_dir is short of space", "shard", number, "free_bytes", free)
 		j.reclaim(ctx, number)

@@ -22,7 +22,7 @@ type loop struct {
 	committer *committer
 	callers   *callers
 	copies    *copies
-	standbys  *standbys
+	seat      *seat
 	journal   *journal.File
 	lookouts  lookouts
 	// drainLimit bounds a handover: the longest call, and its commit.
@@ -58,7 +58,7 @@ func newLoop(work context.Context, s *site, r *reader, c *committer) *loop {
 		machine: ownership.New(drainLimit, cfg.SessionTimeout), takeovers: map[int32]*takeover{},
 		journal: s.openJournal(), departure: departure{released: make(chan struct{})},
 	}
-	l.standbys = newStandbys(l.copies, l.spawn)
+	l.seat = newSeat(l.copies, l.spawn)
 	var seed [32]byte
 	rand.Read(seed[:])
 	l.engine = engine.New(engine.Options{

@@ -166,11 +166,11 @@ func (p *Processor) Run(ctx context.Context) error {
 
 func (p *Processor) serve(ctx context.Context, group *stream.Group) error {
 	cfg, l := p.Config(), p.loop
-	janitor := &janitor{copies: l.copies, standbys: l.standbys, movedAt: map[int32]time.Time{}}
+	janitor := &janitor{copies: l.copies, seat: l.seat, movedAt: map[int32]time.Time{}}
 	l.spawn(func(ctx context.Context) { l.reader.run(ctx, l.reopen) })
 	l.spawn(func(ctx context.Context) { l.committer.run(ctx, group) })
 	for _, work := range []func(context.Context){
-		p.keepHistory, p.watchLevel, p.watchChangelog, p.watchForStalls, p.removeFormerSelf, l.probe, l.copies.keepCurrent, l.standbys.run, janitor.run,
+		p.keepHistory, p.watchLevel, p.watchChangelog, p.watchForStalls, p.removeFormerSelf, l.probe, l.copies.keepCurrent, l.seat.run, janitor.run,
 	} {
 		l.spawn(work)
 	}

@@ -68,7 +68,7 @@ func (p *Processor) snapshot() (*snapshot, error) {
 	ctx, cancel := context.WithTimeout(l.work, p.Config().SessionTimeout)
 	defer cancel()
 	s, ok := ask(ctx, l, func(now time.Time) *snapshot {
-		s := &snapshot{joined: l.machine.Joined(), stopping: !l.departure.began.IsZero(), unsettled: l.standbys.unready(), totals: l.engine.Totals()}
+		s := &snapshot{joined: l.machine.Joined(), stopping: !l.departure.began.IsZero(), unsettled: l.seat.unready(), totals: l.engine.Totals()}
 		s.Now, s.Config, s.Lanes = now, p.Config(), l.engine.Lanes(now)
 		for _, number := range l.machine.Shards() {
 			s.Shards = append(s.Shards, l.takeovers[number].describe())

@@ -20,13 +20,13 @@ func (o owner) Assigned(member string, partitions []int32, part *placement.Part)
 	o.journal.NoteMember(member) // an older broker gives no id before the first join
 	o.do(func(time.Time) {
 		o.carryOut(o.machine.Assigned(member, partitions))
-		o.standbys.assign(len(partitions), part)
+		o.seat.assign(len(partitions), part)
 	})
 }
 
 func (o owner) Joining(member string) placement.Report {
 	o.journal.NoteMember(member)
-	return o.standbys.report(o.work)
+	return o.seat.report(o.work)
 }
 
 func (o owner) Revoked(partitions []int32) {
