@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"math/rand/v2"
@@ -43,19 +44,47 @@ func (l *lab) open(ctx context.Context) (err error) {
 		return err
 	}
 	if l.brokers == "" {
-		log.Print("starting Kafka")
-		if l.kafka, err = broker.StartKafka(ctx, broker.KafkaOptions{}); err != nil {
+		if err := l.startKafka(ctx, 1); err != nil {
 			return err
 		}
-		l.brokers, l.brokerPID = strings.Join(l.kafka.Addrs(), ","), onlyChild()
-		l.joinDelay = broker.DefaultInitialRebalanceDelay
+		l.brokerPID = onlyChild()
 	}
-	if l.client, err = l.connect(kgo.ProducerLinger(0), kgo.MaxBufferedRecords(50_000)); err != nil {
+	if err := l.dial(); err != nil {
 		return err
 	}
-	l.admin = kadm.NewClient(l.client)
 	l.receiver, err = listen()
 	return err
+}
+
+func (l *lab) startKafka(ctx context.Context, nodes int) (err error) {
+	log.Print("starting Kafka")
+	if l.kafka, err = broker.StartKafka(ctx, broker.KafkaOptions{Nodes: nodes}); err == nil {
+		l.brokers, l.joinDelay = strings.Join(l.kafka.Addrs(), ","), broker.DefaultInitialRebalanceDelay
+	}
+	return err
+}
+
+func (l *lab) dial() (err error) {
+	if l.client, err = l.connect(kgo.ProducerLinger(0), kgo.MaxBufferedRecords(50_000)); err == nil {
+		l.admin = kadm.NewClient(l.client)
+	}
+	return err
+}
+
+// onCluster calls use with a lab that has three Kafka nodes of its own.
+func (l *lab) onCluster(ctx context.Context, use func(*lab) error) error {
+	cluster := *l
+	cluster.brokerPID = 0
+	defer func() { l.serial = cluster.serial }()
+	if err := cluster.startKafka(ctx, 3); err != nil {
+		return err
+	}
+	err := cluster.dial()
+	if err == nil {
+		err = use(&cluster)
+		cluster.client.Close()
+	}
+	return errors.Join(err, cluster.kafka.Stop())
 }
 
 func (l *lab) connect(opts ...kgo.Opt) (*kgo.Client, error) {

@@ -48,6 +48,7 @@ var scenarios = []scenario{
 	{[]string{"restart"}, restartBehindInput},
 	{[]string{"herd"}, herd},
 	{[]string{"deploy"}, deploys},
+	{[]string{"pause"}, brokerPauses},
 	{[]string{"crash"}, crashes},
 	{[]string{"standby"}, standbyCost},
 }
@@ -56,7 +57,7 @@ var (
 	rowNames = []string{
 		"backlog", "slow", "steady", "faults", "scheduled", "restore", "limit", "idle",
 		"hanging", "hanging-slow", "poison", "key", "customers", "quota", "destinations", "restart", "herd",
-		"deploy", "crash", "standby",
+		"deploy", "pause", "crash", "standby",
 	}
 	peerNames = []string{"bare", "spring", "spring-blocking", "bullmq"}
 )

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -21,6 +22,7 @@ type system struct {
 	processes []*process
 	began     chan time.Time // when each shard was restored, or a first record read
 	exited    chan *process
+	restores  atomic.Int64
 }
 
 type process struct {
@@ -68,6 +70,7 @@ func (s *system) follow(p *process, output io.Reader) {
 			Msg  string
 		}
 		if json.Unmarshal(lines.Bytes(), &entry) == nil && (entry.Msg == "restored" || entry.Msg == "first record") {
+			s.restores.Add(1)
 			select {
 			case s.began <- entry.Time:
 			default:

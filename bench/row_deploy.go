@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"syscall"
 	"time"
 )
 
@@ -45,7 +44,6 @@ func deploys(ctx context.Context, l *lab) error {
 		versus(r.median("large rolling restart"), r.median("small rolling restart"), "s"))
 	r.atMost("Longest wait after kill -9 and a restart", worst("restart"), 3, "s", "worst run")
 	r.atMost("Longest wait after kill -9 for good", worst("loss"), (sessionTimeout + abortTimer + 2*time.Second).Seconds(), "s", "worst run")
-	r.atMost("Unknown outcomes after a broker's pause of 15 s", r.worst("pause reviews"), 0, "reminders", "worst run")
 	r.atMost("Calls repeated", r.worst("repeats"), 0, "calls", "worst run")
 	return l.book.put("deploy", r)
 }
@@ -72,7 +70,6 @@ func (c *crew) endure(ctx context.Context, r *row, size string) error {
 			c.leave(2, (*system).kill)
 			return errors.Join(sleep(ctx, 2*sessionTimeout+abortTimer), c.join(ctx, 2))
 		}},
-		{"pause", "pause", func() error { return c.lab.pauseBroker(ctx, 15*time.Second) }},
 		{"join", "planned", func() error { return c.join(ctx, newcomer) }},
 		{"leave", "planned", func() error {
 			disk := c.members[newcomer].stateDir()
@@ -90,13 +87,6 @@ func (c *crew) endure(ctx context.Context, r *row, size string) error {
 		r.add("repeats", float64(got.repeats))
 	}
 	return nil
-}
-
-func (l *lab) pauseBroker(ctx context.Context, d time.Duration) error {
-	if l.brokerPID == 0 {
-		return errors.New("it needs a broker of its own; leave out --brokers")
-	}
-	return errors.Join(syscall.Kill(l.brokerPID, syscall.SIGSTOP), sleep(ctx, d), syscall.Kill(l.brokerPID, syscall.SIGCONT))
 }
 
 // crashes kills one processor under a backlog, when as many leases as ever run ahead of their calls.

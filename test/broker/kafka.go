@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
+	"time"
 )
 
 // Kafka is an Apache Kafka cluster in KRaft mode on loopback. Each node is a
@@ -116,6 +118,25 @@ func (k *Kafka) Kill(node int) error {
 		return err
 	}
 	return n.kill()
+}
+
+// Pause freezes a node for a time, and returns once it is back in sync for every partition.
+func (k *Kafka) Pause(ctx context.Context, node int, d time.Duration) error {
+	n, err := k.node(node)
+	if err != nil {
+		return err
+	}
+	if err := n.signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	if err := n.signal(syscall.SIGCONT); err != nil {
+		return err
+	}
+	return awaitServing(ctx, n)
 }
 
 // Restart starts a node again on the same data and ports, killing it first if

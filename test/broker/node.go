@@ -83,6 +83,12 @@ func (n *node) kill() error {
 	return n.proc.kill()
 }
 
+func (n *node) signal(sig os.Signal) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.proc.process.Signal(sig)
+}
+
 func (n *node) running() bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
