@@ -58,6 +58,13 @@ func (c *crew) leave(i int, how func(*system)) {
 	delete(c.members, i)
 }
 
+// retire ends a processor for good.
+func (c *crew) retire(i int, how func(*system)) error {
+	disk := c.members[i].stateDir()
+	c.leave(i, how)
+	return os.RemoveAll(disk)
+}
+
 // sum adds a metric over the processors. One that lacks it adds nothing.
 func (c *crew) sum(name, label string) (total float64) {
 	for _, m := range c.members {

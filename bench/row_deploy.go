@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"os"
 	"time"
 )
 
@@ -38,10 +37,10 @@ func deploys(ctx context.Context, l *lab) error {
 	worst := func(series string) float64 { return max(r.worst("small "+series), r.worst("large "+series)) }
 	for _, event := range []string{"rolling restart", "join", "leave"} {
 		r.atMost("Longest wait in a "+event, worst(event), 3, "s", "worst run")
+		small, large := r.median("small "+event), r.median("large "+event)
+		r.atMost("With the large ledger, against the small", large/small, 1.25, "×", versus(large, small, "s"))
 	}
 	r.atMost("Unknown outcomes in those", r.worst("planned reviews"), 0, "reminders", "worst run")
-	r.atMost("A rolling restart's wait with the large ledger, against the small", r.median("large rolling restart")/r.median("small rolling restart"), 1.25, "×",
-		versus(r.median("large rolling restart"), r.median("small rolling restart"), "s"))
 	r.atMost("Longest wait after kill -9 and a restart", worst("restart"), 3, "s", "worst run")
 	r.atMost("Longest wait after kill -9 for good", worst("loss"), (sessionTimeout + abortTimer + 2*time.Second).Seconds(), "s", "worst run")
 	r.atMost("Calls repeated", r.worst("repeats"), 0, "calls", "worst run")
@@ -67,15 +66,11 @@ func (c *crew) endure(ctx context.Context, r *row, size string) error {
 			return c.join(ctx, 1)
 		}},
 		{"loss", "loss", func() error {
-			c.leave(2, (*system).kill)
-			return errors.Join(sleep(ctx, 2*sessionTimeout+abortTimer), c.join(ctx, 2))
+			// Its disk goes too, or the journal would have reviews called long after the takeover.
+			return errors.Join(c.retire(2, (*system).kill), sleep(ctx, 2*sessionTimeout+abortTimer), c.join(ctx, 2))
 		}},
 		{"join", "planned", func() error { return c.join(ctx, newcomer) }},
-		{"leave", "planned", func() error {
-			disk := c.members[newcomer].stateDir()
-			c.leave(newcomer, (*system).stop)
-			return os.RemoveAll(disk)
-		}},
+		{"leave", "planned", func() error { return c.retire(newcomer, (*system).stop) }},
 	} {
 		got, err := c.amidTraffic(ctx, e.event)
 		if err != nil {
