@@ -1,13 +1,8 @@
 package processor
 
 import (
-	"bytes"
-	"crypto/rand"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -66,25 +61,15 @@ func TestWhenACopyIsDeleted(t *testing.T) {
 func TestAMovedShardsPayloadsLeaveTheOldDisk(t *testing.T) {
 	s := newStack(t, "partitions: 2\nstandbys: 0")
 	a := run(s, "a", Options{})
-	// Random text stays as it is in a compressed file.
-	var secrets [2]string
+	secrets := [2]stack.Marker{stack.NewMarker(), stack.NewMarker()}
 	for shard := range int32(2) {
-		secrets[shard] = rand.Text() + rand.Text()
 		id := 0
 		for stream.Home(fmt.Append(nil, id), 2) != shard {
 			id++
 		}
 		s.Send(stack.Event{"id": fmt.Sprint(id), "not_before": stack.In(time.Hour), "payload": map[string]any{"secret": secrets[shard]}})
 	}
-	onDisk := func(shard int32) (found bool) {
-		// A file may be deleted meanwhile.
-		_ = filepath.WalkDir(a.Config().StateDir, func(path string, _ fs.DirEntry, _ error) error {
-			text, _ := os.ReadFile(path)
-			found = found || bytes.Contains(text, []byte(secrets[shard]))
-			return nil
-		})
-		return found
-	}
+	onDisk := func(shard int32) bool { return s.OnDisk(a.Config().StateDir, secrets[shard]) }
 	s.Until("both are on the disk", func() bool { a.flush(); return onDisk(0) && onDisk(1) })
 
 	s.AlterTopic(s.Names.Changelog(), "delete.retention.ms", "1000")
