@@ -104,8 +104,8 @@ func (p Program) serve(path string, log *slog.Logger, opts service.Options, sign
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	reload, ended := make(chan *config.Config, 1), make(chan error, 1)
-	opts.Log, opts.Reload = log, reload
+	reload, ended := make(chan struct{}, 1), make(chan error, 1)
+	opts.Log, opts.Reload, opts.Load = log, reload, func() (*config.Config, error) { return p.Load(path) }
 	opts.Listening = func(string) {
 		log.Info("started", "program", p.Name, "version", telemetry.Version(), "config", path)
 		if opts.AcceptLostLedger {
@@ -124,7 +124,7 @@ func (p Program) serve(path string, log *slog.Logger, opts service.Options, sign
 		case sig := <-signals:
 			switch {
 			case sig == syscall.SIGHUP:
-				p.reload(path, log, reload)
+				p.reload(log, reload)
 			case ctx.Err() != nil:
 				return errors.New("stopped at once by a second signal, without finishing the work under way")
 			default:
@@ -135,22 +135,16 @@ func (p Program) serve(path string, log *slog.Logger, opts service.Options, sign
 	}
 }
 
-// reload never blocks: a configuration that was not taken yet is replaced.
-func (p Program) reload(path string, log *slog.Logger, reload chan *config.Config) {
+// reload never blocks. One that has not begun yet will read the file as it is then.
+func (p Program) reload(log *slog.Logger, reload chan<- struct{}) {
 	if !p.Reloads {
 		log.Info("SIGHUP ignored; this program's settings change only with a restart")
 		return
 	}
-	cfg, err := p.Load(path)
-	if err != nil {
-		log.Error("cannot reload; keeping the old settings", "error", err)
-		return
-	}
 	select {
-	case <-reload:
+	case reload <- struct{}{}:
 	default:
 	}
-	reload <- cfg
 }
 
 func oneLine(err error) string {

@@ -28,28 +28,30 @@ func TestFailureToStartIsOneLine(t *testing.T) {
 	}
 }
 
-func TestReloadPassesOnOnlyAGoodFile(t *testing.T) {
-	signals, loads := make(chan os.Signal), 0
-	var reloaded *config.Config
+func TestHangupsAskForOneReloadOfTheSameFile(t *testing.T) {
+	signals := make(chan os.Signal)
+	var (
+		paths []string
+		asked int
+	)
 	p := Program{
 		Reloads: true,
-		Load: func(string) (*config.Config, error) {
-			if loads++; loads == 4 {
-				return nil, errors.New("bad file")
-			}
-			return &config.Config{Concurrency: loads}, nil
+		Load: func(path string) (*config.Config, error) {
+			paths = append(paths, path)
+			return &config.Config{}, nil
 		},
 		Run: func(ctx context.Context, _ *config.Config, opts service.Options) error {
 			for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGHUP, syscall.SIGHUP, syscall.SIGTERM} {
 				signals <- sig
 			}
 			<-ctx.Done()
-			reloaded = <-opts.Reload
-			return nil
+			asked = len(opts.Reload)
+			_, err := opts.Load()
+			return err
 		},
 	}
-	if code := p.run(nil, signals, io.Discard, io.Discard); code != 0 || reloaded.Concurrency != 3 {
-		t.Errorf("exited %d with load %d, want 0 with the last good one, 3", code, reloaded.Concurrency)
+	if code := p.run([]string{"--config", "a.yaml"}, signals, io.Discard, io.Discard); code != 0 || asked != 1 || strings.Join(paths, " ") != "a.yaml a.yaml" {
+		t.Errorf("exited %d, asked for %d reloads and read %q", code, asked, paths)
 	}
 }
 

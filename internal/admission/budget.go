@@ -35,6 +35,9 @@ type Budget struct {
 	account
 }
 
+// Limit returns the budget's name and its whole rate. It is for the goroutine that sets rates.
+func (b *Budget) Limit() (name string, perSecond float64) { return b.name, b.rate.PerSecond }
+
 // Budgets are the limits that one call counts toward.
 type Budgets [3]*Budget
 

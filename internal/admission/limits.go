@@ -11,6 +11,14 @@ type Rate struct {
 	Burst float64
 }
 
+// defaultBurst is how much of a rate may be spent at once.
+const defaultBurst = 100 * time.Millisecond
+
+// RateOf returns a limit with the default burst.
+func RateOf(perSecond float64) Rate {
+	return Rate{PerSecond: perSecond, Burst: max(1, perSecond/float64(time.Second/defaultBurst))}
+}
+
 // Scope is what a 429 holds back besides its own reminder.
 type Scope uint8
 

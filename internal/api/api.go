@@ -22,11 +22,11 @@ import (
 	"github.com/duebell/duebell/internal/query"
 )
 
-// Bounds on a request. A peer's question can list a wave's ids.
+// Bounds on a request. A filter can list ids, and a peer's question can have that filter.
 const (
 	maxQueryBytes    = 16 << 10
-	maxRequestBytes  = 64 << 10
-	maxQuestionBytes = 1 << 20
+	maxRequestBytes  = 8 << 20
+	maxQuestionBytes = 64 << 20
 	maxShareBytes    = 16 << 20
 )
 
@@ -55,12 +55,16 @@ func (s server) routes() []route {
 		{"POST /v1/reminders", Operator, http.StatusAccepted, s.submit},
 		// A plain {id} would not match the id "/".
 		{"GET /v1/reminders/{id...}", Reader, http.StatusOK, s.show},
+		{"POST /v1/searches", Reader, http.StatusOK, withBody(maxRequestBytes, f.List)},
+		{"GET /v1/causes", Reader, http.StatusOK, s.causes},
+		{"GET /v1/rejections", Reader, http.StatusOK, s.rejections},
 		{"POST /v1/previews", Reader, http.StatusOK, withBody(maxRequestBytes, f.Preview)},
 		{"POST /v1/operations", Operator, http.StatusAccepted, withBody(maxRequestBytes, f.Start)},
 		{"GET /v1/operations", Reader, http.StatusOK, func(r *http.Request) (any, error) { return f.Operations(r.Context()), nil }},
 		{"GET /v1/operations/{id}", Reader, http.StatusOK, func(r *http.Request) (any, error) { return f.Operation(r.Context(), r.PathValue("id")) }},
 		{"POST /v1/operations/{id}/stop", Operator, http.StatusAccepted, s.stop},
 		{"GET /v1/actions", Reader, http.StatusOK, s.actions},
+		{"POST /v1/reload", Operator, http.StatusOK, func(r *http.Request) (any, error) { return f.Reload(r.Context()), nil }},
 		{"GET /v1/openapi.yaml", Reader, http.StatusOK, func(*http.Request) (any, error) { return openAPI, nil }},
 		{"POST " + fleet.PeerRoute, Operator, http.StatusOK, withBody(maxQuestionBytes, f.Answer)},
 		{"POST " + fleet.ShareRoute, Operator, http.StatusOK, s.share},
@@ -215,11 +219,42 @@ func (s server) list(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	// An unset variable must not turn one customer's reminders into everybody's.
+	for _, name := range []string{"key", "provider_message_id", "ids"} {
+		if v.Has(name) && v.Get(name) == "" {
+			return nil, query.Invalid(name + ": it is empty; give one, or leave it out")
+		}
+	}
 	filter, err := query.ParseFilter(v, "limit", "cursor")
 	if err != nil {
 		return nil, err
 	}
-	return s.fleet.List(r.Context(), filter, v.Get("cursor"), limit)
+	return s.fleet.List(r.Context(), query.Search{Filter: filter, Cursor: v.Get("cursor"), Limit: limit})
+}
+
+func (s server) causes(r *http.Request) (any, error) {
+	v, _, err := parameters(r)
+	if err != nil {
+		return nil, err
+	}
+	filter, err := query.ParseFilter(v, "state") // which may be rejected here
+	if err != nil {
+		return nil, err
+	}
+	filter.State = v["state"]
+	return s.fleet.Causes(r.Context(), filter)
+}
+
+func (s server) rejections(r *http.Request) (any, error) {
+	v, limit, err := parameters(r)
+	if err != nil {
+		return nil, err
+	}
+	filter, err := query.ParseFilter(v, "limit")
+	if err != nil {
+		return nil, err
+	}
+	return s.fleet.Rejections(r.Context(), filter, limit)
 }
 
 func (s server) actions(r *http.Request) (any, error) {
@@ -247,7 +282,7 @@ func (s server) show(r *http.Request) (any, error) {
 	if err != nil || len(found.Reminders) > 0 || found.CancelledAhead && found.Complete() {
 		return found, err
 	}
-	return nil, fleet.NotFound(found.Coverage, "no reminder has the id %q", id)
+	return nil, s.fleet.NoSuchID(r.Context(), id, found.Coverage)
 }
 
 func (s server) submit(r *http.Request) (any, error) {

@@ -68,7 +68,7 @@ func TestDescribedFieldsAreThoseOfTheTypes(t *testing.T) {
 	d := described(t)
 	for _, value := range []any{
 		query.Status{}, query.History{}, query.Page{}, query.Found{}, query.Accepted{}, query.Preview{}, query.Operations{}, query.Actions{},
-		query.Signature{}, Problem{},
+		query.Signature{}, Problem{}, query.Search{}, query.Causes{}, query.Rejections{}, query.Reloads{},
 	} {
 		d.compare(t, reflect.TypeOf(value), schema{Ref: reflect.TypeOf(value).Name()})
 	}

@@ -39,6 +39,13 @@ paths:
         - {name: region, in: query, schema: {type: array, items: {type: string}}}
         - {name: destination, in: query, schema: {type: array, items: {type: string}}}
         - {name: type, in: query, schema: {type: array, items: {type: string}}}
+        - {name: no_region, in: query, schema: {type: boolean}}
+        - {name: ids, in: query, schema: {type: array, items: {type: string}}}
+        - {name: key, in: query, schema: {type: string}}
+        - {name: provider_message_id, in: query, schema: {type: string}}
+        - {name: status, in: query, schema: {type: array, items: {type: integer}}, description: Of the last reply.}
+        - {name: cause, in: query, schema: {type: array, items: {type: string}}, description: A cause's id or its text.}
+        - {name: at_risk, in: query, schema: {type: boolean}}
         - {name: late, in: query, schema: {type: boolean}, description: Due for a minute and not settled.}
         - {name: deadline_before, in: query, schema: {type: string, format: date-time}}
         - {name: since, in: query, schema: {type: string, format: date-time}, description: Inclusive.}
@@ -94,6 +101,59 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         "414": {$ref: "#/components/responses/QueryTooLong"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/searches:
+    post:
+      operationId: search
+      summary: List reminders, with a filter that is too long for a URL
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Search"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "414": {$ref: "#/components/responses/QueryTooLong"}
+  /v1/causes:
+    get:
+      operationId: causes
+      summary: Dead letters, reviews and rejected records, grouped by cause
+      description: It also takes the other filters of a list. Rejected records are left out unless they can be listed by the filter.
+      parameters:
+        - {name: state, in: query, schema: {type: array, items: {type: string, enum: [review, expired, dead_lettered, rejected]}}}
+        - {name: destination, in: query, schema: {type: array, items: {type: string}}}
+        - {name: since, in: query, schema: {type: string, format: date-time}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Causes"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "414": {$ref: "#/components/responses/QueryTooLong"}
+  /v1/rejections:
+    get:
+      operationId: rejections
+      summary: The latest rejected records, from the error topic
+      parameters:
+        - {name: reason, in: query, schema: {type: array, items: {type: string}}}
+        - {name: cause, in: query, schema: {type: array, items: {type: string}}}
+        - {name: ids, in: query, schema: {type: array, items: {type: string}}}
+        - {name: since, in: query, schema: {type: string, format: date-time}}
+        - {name: until, in: query, schema: {type: string, format: date-time}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Rejections"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "414": {$ref: "#/components/responses/QueryTooLong"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /v1/previews:
     post:
       operationId: preview
@@ -125,7 +185,7 @@ paths:
         "414": {$ref: "#/components/responses/QueryTooLong"}
     post:
       operationId: start
-      summary: Start a replay, resolve, cancel, pause or resume
+      summary: Start a replay, resolve, cancel, erase, pause, resume or limit
       security: [{operate: []}]
       requestBody:
         required: true
@@ -189,6 +249,18 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: "#/components/schemas/Actions"}}}
         "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "414": {$ref: "#/components/responses/QueryTooLong"}
+  /v1/reload:
+    post:
+      operationId: reload
+      summary: Have every processor read its file again
+      security: [{operate: []}]
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Reloads"}}}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "414": {$ref: "#/components/responses/QueryTooLong"}
@@ -323,6 +395,7 @@ components:
         next: {type: string, description: What happens to it if nobody acts.}
         next_at: {type: string, format: date-time}
         may_have_taken_effect: {type: boolean, description: A call's outcome is still unknown.}
+        erased: {type: boolean}
         cancelled: {type: boolean, description: A cancel waits for that outcome.}
         failures: {type: integer}
         repeats: {type: integer}
@@ -347,7 +420,7 @@ components:
       required: [at, kind, state]
       properties:
         at: {type: string, format: date-time}
-        kind: {type: string, enum: [call, lookup, precheck, cancel, reschedule, reopen, replay, resolve, import]}
+        kind: {type: string, enum: [call, lookup, precheck, cancel, reschedule, reopen, replay, resolve, import, pause, expiry]}
         state: {type: string, description: The state that it led to.}
         reason: {type: string}
         text: {type: string, description: A call's detail or an operator's note.}
@@ -355,6 +428,8 @@ components:
         status: {type: integer}
         attempt: {type: integer}
         class: {type: string}
+        call: {type: integer, description: "Counts every call, where attempt leaves out the throttled."}
+        omitted_calls: {type: integer, description: So many just before this entry are not kept.}
         held_seconds: {type: number}
         held_by: {type: string}
         duration_seconds: {type: number}
@@ -375,13 +450,90 @@ components:
         region: {type: array, items: {type: string}}
         destination: {type: array, items: {type: string}}
         type: {type: array, items: {type: string}}
+        no_region: {type: boolean, description: Those that have none.}
+        ids: {type: array, items: {type: string}, description: "At most 50,000."}
+        key: {type: string}
+        provider_message_id: {type: string}
+        status: {type: array, items: {type: integer}, description: Of the last reply.}
+        cause: {type: array, items: {type: string}, description: A cause's id or its text.}
+        at_risk: {type: boolean, description: Those that the status counts as such.}
         late: {type: boolean, description: Due for a minute and not settled.}
         deadline_before: {type: string, format: date-time}
         since: {type: string, format: date-time, description: "Inclusive, on time_field."}
         until: {type: string, format: date-time, description: "Exclusive, on time_field."}
         time_field: {$ref: "#/components/schemas/TimeField"}
+    Search:
+      type: object
+      properties:
+        filter: {$ref: "#/components/schemas/Filter"}
+        cursor: {type: string}
+        limit: {type: integer}
+    Causes:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Coverage"}]
+      required: [causes, others]
+      properties:
+        causes: {type: array, items: {$ref: "#/components/schemas/Cause"}, description: The 50 largest of each state.}
+        others: {type: object, additionalProperties: {type: integer}, description: "By state, those with other causes."}
+        rejected_since: {type: string, format: date-time, description: Set if the error topic is too long to read whole.}
+        rejected_problem: {type: string, description: Why the error topic was not read.}
+    Cause:
+      type: object
+      required: [id, state, reason, cause, count, first, last, sample, filter]
+      properties:
+        id: {type: string}
+        state: {type: string, enum: [review, expired, dead_lettered, rejected]}
+        reason: {type: string}
+        destination: {type: string}
+        cause: {type: string, description: "The error code, the masked reply, or a rejection's field and rule."}
+        count: {type: integer}
+        first: {type: string, format: date-time}
+        last: {type: string, format: date-time}
+        sample:
+          type: object
+          required: [detail, source]
+          properties:
+            id: {type: string}
+            detail: {type: string}
+            response: {type: object, properties: {status: {type: integer}, body: {type: string}}}
+            source: {$ref: "#/components/schemas/Source"}
+        filter: {$ref: "#/components/schemas/Filter", description: "Selects them among reminders, or among rejected records."}
+    Rejections:
+      type: object
+      required: [count, rejections]
+      properties:
+        count: {type: integer, description: Of all that match.}
+        since: {type: string, format: date-time, description: Set if the error topic is too long to read whole.}
+        rejections:
+          type: array
+          items:
+            type: object
+            required: [reason, detail, cause, at, source]
+            properties:
+              id: {type: string}
+              reason: {type: string}
+              detail: {type: string}
+              cause: {type: string, description: Its cause's id.}
+              at: {type: string, format: date-time}
+              source: {$ref: "#/components/schemas/Source"}
+    Reloads:
+      type: object
+      required: [ok, processors]
+      properties:
+        ok: {type: boolean, description: "Every processor has reloaded, and their digests are the same."}
+        processors:
+          type: array
+          items:
+            type: object
+            required: [url]
+            properties:
+              url: {type: string}
+              instance: {type: string}
+              digest: {type: string, description: Of the shared settings in force.}
+              error: {type: string}
+              need_restart: {type: array, items: {type: string}}
     Scope:
-      description: What is paused or resumed.
+      description: What is paused, resumed or limited.
       type: object
       properties:
         destination: {type: string}
@@ -391,9 +543,12 @@ components:
       allOf: [{$ref: "#/components/schemas/Scope"}]
       required: [kind]
       properties:
-        kind: {type: string, enum: [replay, resolve, cancel, pause, resume, stop], description: Only an action can be a stop.}
+        kind: {type: string, enum: [replay, resolve, cancel, pause, resume, stop, erase, limit], description: Only an action can be a stop.}
         as: {type: string, enum: [delivered, resend, suppressed], description: For a resolve.}
-        new_deadline: {type: string, format: date-time, description: "For a replay, or a resolve as resend."}
+        new_deadline: {type: string, format: date-time, description: "For a replay, or a resolve as resend. A later deadline stays."}
+        rate: {type: number, description: "Reminders a second for a replay, and calls a second for a limit."}
+        until: {type: string, format: date-time, description: When a limit ends.}
+        clear: {type: boolean, description: "Ends a limit, or without a scope every one."}
         actor: {type: string, description: Who. Required to start an operation. At most 128 bytes.}
         note: {type: string, description: Why. Required to start a resolve. At most 512 bytes.}
     Signature:
@@ -410,7 +565,8 @@ components:
         id: {type: string, description: One reminder. Give this or a filter.}
         filter: {$ref: "#/components/schemas/Filter"}
         limit: {type: integer, description: Takes only the oldest so many.}
-        rate: {type: number, description: "Reminders a second, for a replay."}
+        preview: {type: string, description: "A preview's token. The operation takes exactly its reminders, and sending it again gives the same operation."}
+        stop_on_failure: {type: [number, "null"], description: "A replay stops when more than this fraction of a wave fails. The default is 0.5, and 1 never stops."}
         stop_on_429: {type: [number, "null"], description: "A replay stops when more than this fraction of a wave is throttled. The default is 0.1, and 1 never stops."}
         rejected: {type: boolean, description: Replays rejected records from the error topic.}
     Preview:
@@ -422,24 +578,52 @@ components:
         count: {type: integer, description: How many of those the limit lets it take.}
         oldest_deadline: {type: string, format: date-time}
         skipped: {$ref: "#/components/schemas/Skipped"}
-    Operation:
-      description: It lives in the processor that took it, and stops if that one does.
+        caveats: {$ref: "#/components/schemas/Caveats"}
+        ids: {type: array, items: {type: string}, description: The first 20 that it would take.}
+        preview: {type: string, description: "The token. There is none if the count is zero, or a shard is missing."}
+        expires: {type: string, format: date-time}
+        copies: {$ref: "#/components/schemas/Copies"}
+    Caveats: {type: object, additionalProperties: {type: integer}, description: Counts of reminders by what else there is to know of them.}
+    Copies:
+      description: The places that still have what an erase takes out of the ledger.
+      type: array
+      items:
+        type: object
+        required: [holds, until]
+        properties:
+          topic: {type: string}
+          holds: {type: string}
+          until: {type: [string, "null"], format: date-time, description: Null if nothing is known to remove it.}
+    Progress:
       type: object
-      required: [id, request, state, started, total, applied, skipped, delivered, throttled, failed, waiting]
+      required: [state, delivered, throttled, failed, waiting]
       properties:
-        id: {type: string}
-        request: {$ref: "#/components/schemas/Request"}
         state: {type: string, enum: [running, done, stopped, failed]}
         cause: {type: string, description: "Why it stopped or failed, or what it waits for."}
-        started: {type: string, format: date-time}
         ended: {type: string, format: date-time}
-        total: {type: integer, description: "The cohort's size, fixed before anything is changed. Zero while a large one is being selected."}
-        applied: {type: integer}
-        skipped: {$ref: "#/components/schemas/Skipped"}
         delivered: {type: integer, description: "Replayed, and delivered by the first call."}
         throttled: {type: integer}
         failed: {type: integer}
         waiting: {type: integer, description: "Replayed, and not yet called."}
+        counted: {type: string, format: date-time, description: When those four were counted.}
+        left_out: {type: integer, description: "Matched at the end, but were not in the preview."}
+    Operation:
+      description: It runs in the processor that took it or its preview, and stops if that one does.
+      type: object
+      allOf: [{$ref: "#/components/schemas/Progress"}]
+      required: [id, request, state, started, total, applied, skipped, delivered, throttled, failed, waiting]
+      properties:
+        id: {type: string}
+        request: {$ref: "#/components/schemas/Request"}
+        started: {type: string, format: date-time}
+        total: {type: integer, description: "The cohort's size, fixed before anything is changed. Zero while a large one is being selected."}
+        applied: {type: integer}
+        skipped: {$ref: "#/components/schemas/Skipped"}
+        caveats: {$ref: "#/components/schemas/Caveats"}
+        copies: {$ref: "#/components/schemas/Copies"}
+        missed: {type: integer, description: Those that it ended without getting to.}
+        result: {type: string, enum: [complete, partial, nothing], description: Set once it has ended. Only complete is a success.}
+        summary: {type: string}
     Operations:
       type: object
       allOf: [{$ref: "#/components/schemas/Coverage"}]
@@ -457,6 +641,12 @@ components:
         selection: {type: string, description: "The id or the filter, as text, or the operation that was stopped."}
         applied: {type: integer}
         skipped: {$ref: "#/components/schemas/Skipped"}
+        caveats: {$ref: "#/components/schemas/Caveats"}
+        plan:
+          description: What an operation on reminders set out to do.
+          type: object
+          properties: {total: {type: integer}, limit: {type: integer}, rejected: {type: boolean}, previewed: {type: boolean}}
+        progress: {$ref: "#/components/schemas/Progress"}
     Actions:
       type: object
       allOf: [{$ref: "#/components/schemas/Coverage"}]
@@ -474,7 +664,18 @@ components:
         cause: {type: string}
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
         deadlines_at_risk: {type: integer}
-        drain_seconds: {type: [number, "null"], description: "Over the lanes that are not paused. Null if one has work and is not moving."}
+        drain_seconds: {type: [number, "null"], description: "Over all lanes. Null if one will not drain."}
+        rejected:
+          description: Records that were refused in the last hour.
+          type: object
+          required: [count, since, in_a_row]
+          properties:
+            count: {type: integer}
+            since: {type: string, format: date-time}
+            latest: {type: string, format: date-time}
+            cause: {type: string, description: Of the latest.}
+            in_a_row: {type: integer, description: Those that no good event has followed in their partitions.}
+        limits: {type: array, items: {$ref: "#/components/schemas/Override"}}
         groups: {type: array, items: {$ref: "#/components/schemas/Group"}}
         lanes: {type: array, items: {$ref: "#/components/schemas/Lane"}}
         destinations: {type: array, items: {$ref: "#/components/schemas/Limit"}}
@@ -489,8 +690,10 @@ components:
       required: [verdict, text]
       properties:
         verdict: {$ref: "#/components/schemas/Verdict"}
-        text: {type: string}
+        kind: {type: string, description: A word for programs. More may be added.}
+        text: {type: string, description: The cause and the fix.}
         filter: {$ref: "#/components/schemas/Filter"}
+        rejected: {type: boolean, description: The filter is for rejected records.}
     Group:
       type: object
       allOf: [{$ref: "#/components/schemas/Labels"}]
@@ -505,13 +708,19 @@ components:
       properties:
         destination: {type: string}
         region: {type: string}
-        due: {type: integer}
+        condition: {type: string, enum: [failing, stalled, throttled, retrying, paused, limited, sending, idle]}
+        pending: {type: integer, description: Due and not settled.}
+        oldest: {type: string, format: date-time}
+        due: {type: integer, description: Of those pending. They could be called now but for held_by.}
+        retrying: {type: integer, description: Of those pending. They wait for a retry or a lookup.}
+        stalled_seconds: {type: number, description: How long due work has stood still that no limit holds. Zero for the first 15.}
+        last_failure: {type: string}
         held_by: {type: string}
         rate: {type: number, description: "Calls a second, lately."}
         in_flight: {type: integer}
         degraded: {type: boolean}
         deadlines_at_risk: {type: integer}
-        drain_seconds: {type: [number, "null"], description: Null if there is work and it is not moving.}
+        drain_seconds: {type: [number, "null"], description: "Null if there is work and it is not moving, or comes faster than it goes."}
     Limit:
       type: object
       required: [name, allowed_rate]
@@ -526,6 +735,14 @@ components:
         actor: {type: string}
         note: {type: string}
         at: {type: string, format: date-time}
+    Override:
+      description: A rate that an operator has put in place of the configured one.
+      type: object
+      allOf: [{$ref: "#/components/schemas/Pause"}]
+      required: [allowed_rate]
+      properties:
+        allowed_rate: {type: number}
+        until: {type: string, format: date-time}
     Shard:
       type: object
       required: [number, owner, phase, restore_remaining, input_lag]
@@ -536,6 +753,16 @@ components:
         waiting: {type: string}
         restore_remaining: {type: integer}
         input_lag: {type: integer}
+        forwards: {type: boolean, description: "It is a partition that was added later, and holds no reminders."}
+        unread:
+          description: Committed records that it is slow to read.
+          type: object
+          properties:
+            topic: {type: string}
+            offset: {type: integer}
+            waited_seconds: {type: number}
+            stalled_seconds: {type: number}
+            open_transaction: {type: boolean}
     Processor:
       type: object
       required: [instance, url, version, clock_offset_seconds, disk_free_bytes, disk_total_bytes, problems, notices]
@@ -551,6 +778,15 @@ components:
         notices: {type: array, items: {type: string}, description: Went wrong since it started.}
         standbys: {type: array, items: {$ref: "#/components/schemas/Standby"}, description: Its copies of other processors' shards.}
         disk_short: {type: boolean, description: "Its disk is short of space, so standbys give way."}
+        blind: {type: string, description: Why it cannot tell whether its input waits.}
+        settings:
+          type: object
+          properties:
+            digest: {type: string, description: Of those that all processors must share.}
+            parts: {type: object, additionalProperties: {type: string}, description: A digest for each of them.}
+            age_seconds: {type: number}
+            reload_error: {type: string}
+            need_restart: {type: array, items: {type: string}}
     Standby:
       type: object
       required: [shard, state, behind]

@@ -64,7 +64,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the settings, topics, permissions, disks and clocks",
 		Long: `Check the settings, the topics and their retention, permissions, and each
-processor's disk and clock. Each finding comes with its fix. Nothing is created
+processor's settings, disk and clock. Each finding comes with its fix. Nothing is created
 or changed. Run it with the processors' own file and credentials.
 
 The exit code is 5 if there is a problem. Advice alone leaves it at 0.`,
@@ -124,6 +124,7 @@ func (c *checkup) fleet(ctx context.Context, a *app, cfg *config.Config) error {
 	// At is stamped as the answer leaves, so it is compared with the arrival.
 	c.clocks(status.Processors, time.Until(status.At))
 	c.processors(status)
+	c.settings(status.Processors)
 	c.disks(status.Processors)
 	return nil
 }
@@ -142,6 +143,23 @@ func (c *checkup) processors(s query.Status) {
 		}
 	}
 	c.passed("processors", "%s, %s", count(len(s.Processors), "processor"), count(len(s.Shards), "shard"))
+}
+
+func (c *checkup) settings(processors []query.Processor) {
+	if difference, _ := query.SettingsDifference(processors); difference != "" {
+		c.add("settings", levelProblem, "give all the same file and variables, then run duebell reload, or restart the odd one", "%s", difference)
+	}
+	for _, p := range processors {
+		switch s := p.Settings; {
+		case s == nil:
+			c.add("settings", levelAdvice, "finish the upgrade", "%s is too old to report its settings", p.URL)
+		case s.ReloadError != "":
+			c.add("settings", levelProblem, "mend the file, then run duebell reload", "%s could not reload, and runs on its old settings: %s", p.URL, s.ReloadError)
+		case len(s.NeedRestart) > 0:
+			c.add("settings", levelAdvice, "restart it", "the file of %s has changes that a reload cannot make: %s", p.URL, strings.Join(s.NeedRestart, ", "))
+		}
+	}
+	c.passed("settings", "every processor runs on the same ones")
 }
 
 // clocks takes how far the processor that answered is ahead of this machine.

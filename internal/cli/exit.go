@@ -23,7 +23,7 @@ const exitHelp = `Exit codes:
   2  the command line is wrong
   3  the answer lacks a shard
   4  no such reminder or operation
-  5  status is degraded, doctor found a problem, or an operation was stopped`
+  5  status is degraded, doctor found a problem, or an operation or a reload fell short`
 
 // exitError is an error with an exit code other than exitFailed.
 type exitError struct {

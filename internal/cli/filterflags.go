@@ -2,16 +2,19 @@ package cli
 
 import (
 	"errors"
-	"fmt"
-	"regexp"
+	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/duebell/duebell/internal/charset"
+	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/units"
@@ -19,7 +22,13 @@ import (
 
 const timeHelp = "A TIME is RFC 3339, or relative: 2h is two hours ago, +1h is an hour from now."
 
-func addFilterFlags(cmd *cobra.Command, f *query.Filter) {
+// filterFlags is a filter as its command line gives it.
+type filterFlags struct {
+	query.Filter
+	cause, idsFile string
+}
+
+func (f *filterFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringSliceVar(&f.State, "state", nil, "only these `STATES`: "+strings.Join(delivery.StateNames(), ", "))
@@ -27,6 +36,13 @@ func addFilterFlags(cmd *cobra.Command, f *query.Filter) {
 	flags.StringSliceVar(&f.Region, "region", nil, "only these `REGIONS`")
 	flags.StringSliceVar(&f.Destination, "destination", nil, "only these `DESTINATIONS`")
 	flags.StringSliceVar(&f.Type, "type", nil, "only these `TYPES`")
+	flags.BoolVar(&f.NoRegion, "no-region", false, "only those without a region")
+	flags.StringVar(&f.Key, "key", "", "only those under this `KEY`")
+	flags.StringVar(&f.ProviderMessageID, "provider-id", "", "only the one to which the provider gave this `ID`")
+	flags.StringVar(&f.idsFile, "ids", "", "only those whose ids are in `FILE`, one on each line; - is standard input")
+	flags.IntSliceVar(&f.Status, "status", nil, "only those whose last reply had one of these `STATUSES`")
+	flags.StringVar(&f.cause, "cause", "", "only those with this `CAUSE`: its id or its text, as duebell causes shows it")
+	flags.BoolVar(&f.AtRisk, "at-risk", false, "only those that will miss their deadline at the present pace")
 	flags.BoolVar(&f.Late, "late", false, "only those that have been due for over a minute and are not settled")
 	flags.Var(timeFlag{&f.DeadlineBefore}, "deadline-before", "only those whose deadline is before `TIME`")
 	flags.Var(timeFlag{&f.Since}, "since", "only those changed at or after `TIME`")
@@ -35,6 +51,43 @@ func addFilterFlags(cmd *cobra.Command, f *query.Filter) {
 	complete(cmd, "state", delivery.StateNames()...)
 	complete(cmd, "reason", query.Reasons...)
 	complete(cmd, "time-field", query.TimeFields...)
+}
+
+// maxIDsBytes holds the most ids that a filter may have, at their longest, in UTF-16.
+const maxIDsBytes = 2 * query.MaxIDs * (contract.MaxKeyBytes + 2)
+
+// complete sets what the flags only point to.
+func (f *filterFlags) complete(stdin io.Reader) error {
+	if f.cause != "" {
+		f.Cause = []string{f.cause}
+	}
+	if f.idsFile == "" {
+		return nil
+	}
+	if f.idsFile != "-" {
+		file, err := os.Open(f.idsFile)
+		if err != nil {
+			return usage("--ids: %w", err)
+		}
+		defer file.Close()
+		stdin = file
+	}
+	raw, err := io.ReadAll(io.LimitReader(stdin, maxIDsBytes))
+	if err != nil {
+		return usage("--ids: %w", err)
+	}
+	for i, line := range strings.Split(charset.String(raw), "\n") {
+		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+			return usage("--ids %s: line %d is not UTF-8 text; save the file as UTF-8, with one id on each line", f.idsFile, i+1)
+		}
+		if id := strings.TrimSpace(line); id != "" {
+			f.IDs = append(f.IDs, id)
+		}
+	}
+	if len(f.IDs) == 0 || len(f.IDs) > query.MaxIDs || len(raw) == maxIDsBytes {
+		return usage("--ids %s: it has %s; give from 1 to %d, one on each line", f.idsFile, count(len(f.IDs), "id"), query.MaxIDs)
+	}
+	return nil
 }
 
 // complete offers a flag's values, also after a comma.
@@ -103,75 +156,11 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 }
 
 // parsePercent insists on the sign, since 1 could mean 1% or all.
-func parsePercent(text string) (float64, error) {
+func parsePercent(flag, text string) (float64, error) {
 	number, marked := strings.CutSuffix(text, "%")
 	n, err := strconv.ParseFloat(number, 64)
 	if err != nil || !marked || !(n >= 0 && n <= 100) {
-		return 0, usage("--stop-on-429 %q: write a percentage such as 10%%; 100%% never stops", text)
+		return 0, usage("--%s %q: write a percentage such as 10%%; 100%% never stops", flag, text)
 	}
 	return n / 100, nil
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// quoted writes one word of a shell command.
-func quoted(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	if printable(word) == word {
-		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	var b strings.Builder
-	for _, c := range []byte(word) {
-		if c < ' ' || c > '~' || c == '\'' || c == '\\' {
-			fmt.Fprintf(&b, `\x%02x`, c)
-		} else {
-			b.WriteByte(c)
-		}
-	}
-	return "$'" + b.String() + "'"
-}
-
-// again returns the command line that was run, with more flags in place of any of
-// the same name. It leaves out the token.
-func again(cmd *cobra.Command, args []string, more ...string) string {
-	words := []string{cmd.CommandPath()}
-	cmd.Flags().Visit(func(f *pflag.Flag) {
-		name, values := "--"+f.Name, flagValues(f)
-		_, list := f.Value.(pflag.SliceValue)
-		switch {
-		case f.Name == "token" || slices.Contains(more, name):
-		case f.Value.Type() == "bool":
-			words = append(words, strings.TrimSuffix(name+"="+values[0], "=true"))
-		case list:
-			csv := f.Value.String()
-			words = append(words, name, quoted(csv[1:len(csv)-1]))
-		default:
-			words = append(words, name, quoted(values[0]))
-		}
-	})
-	words = append(words, more...)
-	for _, arg := range args {
-		if strings.HasPrefix(arg, "-") {
-			words = append(words, "--")
-		}
-		words = append(words, quoted(arg))
-	}
-	return strings.Join(words, " ")
-}
-
-// commandLine returns another command for the same deployment.
-func (a *app) commandLine(words ...string) string {
-	if a.configPath != "" {
-		words = append(words, "--config", a.configPath)
-	}
-	if a.server != "" {
-		words = append(words, "--server", a.server)
-	}
-	line := "duebell"
-	for _, word := range words {
-		line += " " + quoted(word)
-	}
-	return line
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,56 +39,44 @@ func (r remote) follow(ctx context.Context, op query.Operation, owns bool) error
 		case err == nil:
 			op, missed = latest, 0
 			if op.State == query.Running && (op.Total > 1 || op.Cause != "") {
-				meter.show(op.Request.Kind + " " + op.ID + ": " + joined("; ", progressOf(op), op.Cause))
+				meter.show(op.Request.Kind + " " + op.ID + ": " + joined("; ", op.Describe(), op.Cause))
 			}
 		case ctx.Err() != nil:
 		case missed < maxMissedPolls && exitCode(err) != exitNotFound:
 			missed++
 		default:
 			return fmt.Errorf("lost sight of %s %s at %s: %s\nit has stopped if its processor has; %s shows whether it runs, and %s what it did",
-				op.Request.Kind, op.ID, progressOf(op), err.Error(), r.commandLine("operations"), r.commandLine("actions"))
+				op.Request.Kind, op.ID, op.Describe(), err.Error(), r.commandLine("operations"), r.commandLine("actions"))
 		}
 	}
 	meter.clear()
 	return r.conclude(op)
 }
 
-var pastTense = map[string]string{
-	query.KindReplay: "replayed", query.KindResolve: "resolved", query.KindCancel: "cancelled", query.KindPause: "paused", query.KindResume: "resumed",
-}
-
-func progressOf(op query.Operation) string {
-	if op.Request.Input() == nil {
-		return op.Request.String()
-	}
-	text := fmt.Sprintf("%d of %d %s", op.Applied, op.Total, pastTense[op.Request.Kind])
-	if op.Request.Kind == query.KindReplay {
-		text += fmt.Sprintf(" (%d delivered, %d throttled, %d failed, %d waiting)", op.Delivered, op.Throttled, op.Failed, op.Waiting)
-	}
-	return text
-}
+var standingWords = map[string]string{query.Done: "Done", query.PartlyDone: "Partly done", query.NothingDone: "Nothing was done"}
 
 func (r remote) conclude(op query.Operation) error {
-	switch {
-	case r.json:
-		r.out.json(op)
-	case op.Request.Input() == nil && op.State == query.Done:
-		r.out.line("Done: %s is %s.", op.Request.Scope, pastTense[op.Request.Kind])
-	case op.State == query.Done:
-		r.out.line("Done: %s.", progressOf(op))
-	default:
-		r.out.line("Ended early: %s.", progressOf(op))
-	}
-	if !r.json {
+	op.Conclude() // an older processor has not
+	r.print(op, func() {
+		r.out.line("%s: %s.", cmp.Or(standingWords[op.Standing()], "Ended early"), op.Summary)
+		r.out.skipped("For", op.Caveats)
 		r.out.skipped("Skipped", op.Skipped)
-	}
+		r.out.copies(op.Copies)
+	})
+	kind := op.Request.Kind
 	switch {
 	case op.State == query.Stopped:
-		return exitError{exitUnhealthy, fmt.Errorf("the %s stopped: %s", op.Request.Kind, op.Cause)}
+		return exitError{exitUnhealthy, fmt.Errorf("the %s stopped: %s", kind, op.Cause)}
 	case op.State == query.Failed:
-		return fmt.Errorf("the %s failed: %s", op.Request.Kind, op.Cause)
-	case op.Request.ID != "" && op.Applied == 0:
+		return fmt.Errorf("the %s failed: %s", kind, op.Cause)
+	case op.Request.ID != "" && op.Result == query.Nothing:
 		return errors.New("nothing was changed; duebell show says what state the reminder is in")
+	// Scripts that give a plain filter or an id count on 0 for an operation that has run to its end.
+	case op.Request.Preview == "" && len(op.Request.Filter.IDs) == 0:
+	case op.Failed > 0:
+		return exitError{exitUnhealthy, fmt.Errorf("%s failed again; duebell causes or duebell show says why", count(op.Failed, "reminder"))}
+	case len(op.Skipped) > 0:
+		return exitError{exitUnhealthy, fmt.Errorf("the %s did not do all that was asked", kind)}
 	}
 	return nil
 }

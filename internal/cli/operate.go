@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/user"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,12 +19,17 @@ import (
 // order is a request as its command line gives it.
 type order struct {
 	query.Request
-	rate, stopOn429 string
-	yes, detach     bool
+	filter                         filterFlags
+	rate, stopOn429, stopOnFailure string
+	yes, detach                    bool
+}
+
+func newOrder(kind string) *order {
+	return &order{Request: query.Request{Order: query.Order{Kind: kind}}}
 }
 
 func (a *app) replayCommand() *cobra.Command {
-	o := &order{Request: query.Request{Order: query.Order{Kind: query.KindReplay}}}
+	o := newOrder(query.KindReplay)
 	cmd := a.cohortCommand(o, &cobra.Command{
 		Use:   "replay [ID]",
 		Short: "Send failed reminders again, or move waiting ones to the front",
@@ -32,7 +38,8 @@ ones to the front. Delivered, suppressed, ambiguous and review ones are never
 taken. Without --yes this only previews.
 
 A replay starts with ten, doubles from there, obeys the rate limits, and stops
-by itself when 429s rise. Ctrl-C stops it, and so does the end of its processor.
+by itself when 429s rise or most of a wave fails. Ctrl-C stops it, and so does
+the end of its processor.
 
 ` + timeHelp,
 		Example: `  duebell replay --state deferred --reason rate_budget_unavailable --region eu --limit 100
@@ -43,13 +50,14 @@ by itself when 429s rise. Ctrl-C stops it, and so does the end of its processor.
 	flags := cmd.Flags()
 	flags.StringVar(&o.rate, "rate", "", "take at most `RATE`, such as 10/s or 100/m")
 	flags.StringVar(&o.stopOn429, "stop-on-429", fmt.Sprintf("%g%%", 100*query.DefaultStopOn429), "stop when over this `PERCENT` of a wave's calls are throttled")
-	flags.Var(timeFlag{&o.NewDeadline}, "new-deadline", "replace their deadline with `TIME`, such as +1h")
+	flags.StringVar(&o.stopOnFailure, "stop-on-failure", "", fmt.Sprintf("stop when over this `PERCENT` of a wave's calls fail (default %g%%)", 100*query.DefaultStopOnFailure))
+	flags.Var(timeFlag{&o.NewDeadline}, "new-deadline", "move their deadline on to `TIME`, such as +1h; a later one stays")
 	flags.BoolVar(&o.Rejected, "rejected", false, "put rejected records from the error topic through the contract again")
 	return cmd
 }
 
 func (a *app) resolveCommand() *cobra.Command {
-	o := &order{Request: query.Request{Order: query.Order{Kind: query.KindResolve}}}
+	o := newOrder(query.KindResolve)
 	cmd := a.cohortCommand(o, &cobra.Command{
 		Use:   "resolve [ID] --as delivered|resend|suppressed --note TEXT",
 		Short: "Settle reminders in review",
@@ -61,13 +69,13 @@ acts at once; with filters it previews until --yes.
   duebell resolve --state review --destination sms --since 1h --as resend --note "provider lost them"`,
 	})
 	cmd.Flags().StringVar(&o.As, "as", "", "the `FINDING`: delivered, resend or suppressed")
-	cmd.Flags().Var(timeFlag{&o.NewDeadline}, "new-deadline", "with --as resend, replace the deadline with `TIME`")
+	cmd.Flags().Var(timeFlag{&o.NewDeadline}, "new-deadline", "with --as resend, move the deadline on to `TIME`")
 	complete(cmd, "as", "delivered", "resend", "suppressed")
 	return cmd
 }
 
 func (a *app) cancelCommand() *cobra.Command {
-	return a.cohortCommand(&order{Request: query.Request{Order: query.Order{Kind: query.KindCancel}}}, &cobra.Command{
+	return a.cohortCommand(newOrder(query.KindCancel), &cobra.Command{
 		Use:   "cancel [ID]",
 		Short: "Suppress reminders",
 		Long: `Suppress reminders, so that neither a retry nor a replay sends them. With an ID
@@ -81,45 +89,23 @@ this acts at once; with filters it previews until --yes.
 
 func (a *app) cohortCommand(o *order, cmd *cobra.Command) *cobra.Command {
 	cmd.Args = cobra.MaximumNArgs(1)
+	o.filter.add(cmd)
+	cmd.Flags().Int64Var(&o.Limit, "limit", 0, "take only the oldest `N`")
+	return a.previewingCommand(o, cmd)
+}
+
+func (a *app) previewingCommand(o *order, cmd *cobra.Command) *cobra.Command {
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error { return a.prepare(cmd, o, args) }
 	cmd.RunE = a.withRemote(func(ctx context.Context, r remote, args []string) error {
 		if o.previews() {
-			return r.preview(ctx, o.Request, again(cmd, args, "--yes"))
+			return r.preview(ctx, o.Request, func(more ...string) string { return again(cmd, args, more...) })
 		}
 		return r.start(ctx, o)
 	})
-	addFilterFlags(cmd, &o.Filter)
-	cmd.Flags().Int64Var(&o.Limit, "limit", 0, "take only the oldest `N`")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do it, rather than preview")
+	cmd.Flags().StringVar(&o.Preview, "preview", "", "take exactly the reminders of the preview with this `TOKEN`")
 	cmd.Flags().BoolVar(&o.detach, "detach", false, "print the operation's id and leave it running")
 	return cmd
-}
-
-func (a *app) scopeCommand(kind, short, long string) *cobra.Command {
-	o := &order{Request: query.Request{Order: query.Order{Kind: kind}}, yes: true}
-	cmd := &cobra.Command{
-		Use:   kind + " --destination NAME | --region NAME",
-		Short: short,
-		Long:  long,
-		Example: fmt.Sprintf(`  duebell %[1]s --destination sms --note "provider incident"
-  duebell %[1]s --region eu
-  duebell %[1]s --destination sms --region eu`, kind),
-		Args:    cobra.NoArgs,
-		PreRunE: func(cmd *cobra.Command, _ []string) error { return a.prepare(cmd, o, nil) },
-		RunE:    a.withRemote(func(ctx context.Context, r remote, _ []string) error { return r.start(ctx, o) }),
-	}
-	cmd.Flags().StringVar(&o.Destination, "destination", "", "the destination's `NAME`")
-	cmd.Flags().StringVar(&o.Region, "region", "", "the region's `NAME`")
-	return cmd
-}
-
-func (a *app) pauseCommand() *cobra.Command {
-	return a.scopeCommand(query.KindPause, "Stop calling a destination or a region",
-		"Hold the reminders of a destination, a region, or a destination in one region.\nCalls under way finish, and deadlines still pass. A pause survives restarts.")
-}
-
-func (a *app) resumeCommand() *cobra.Command {
-	return a.scopeCommand(query.KindResume, "Lift a pause", "Lift a pause. Name it as it was made; status lists the pauses.")
 }
 
 func (o *order) previews() bool { return !o.yes && (o.ID == "" || o.Kind == query.KindReplay) }
@@ -128,7 +114,10 @@ func (o *order) previews() bool { return !o.yes && (o.ID == "" || o.Kind == quer
 // that the command which a preview prints will be taken.
 func (a *app) prepare(cmd *cobra.Command, o *order, args []string) error {
 	o.Actor, o.Note = a.who(), a.note
-	if len(args) > 0 {
+	if err := o.filter.complete(a.stdin); err != nil {
+		return err
+	}
+	if o.Filter = o.filter.Filter; len(args) > 0 {
 		o.ID = args[0]
 	}
 	if cmd.Flags().Changed("limit") && o.Limit < 1 {
@@ -141,12 +130,17 @@ func (a *app) prepare(cmd *cobra.Command, o *order, args []string) error {
 		}
 		o.Rate = rate
 	}
-	if o.stopOn429 != "" {
-		fraction, err := parsePercent(o.stopOn429)
-		if err != nil {
-			return err
+	for _, stop := range []struct {
+		flag, text string
+		fraction   **float64
+	}{{"stop-on-429", o.stopOn429, &o.StopOn429}, {"stop-on-failure", o.stopOnFailure, &o.StopOnFailure}} {
+		if stop.text != "" {
+			fraction, err := parsePercent(stop.flag, stop.text)
+			if err != nil {
+				return err
+			}
+			*stop.fraction = &fraction
 		}
-		o.StopOn429 = &fraction
 	}
 	if err := o.Check(time.Now(), false); err != nil {
 		return misused(cmd, err)
@@ -163,7 +157,10 @@ func osUser() string {
 	return cmp.Or(os.Getenv("USER"), fmt.Sprint("uid ", os.Getuid())) // a container may have no names
 }
 
-func (r remote) preview(ctx context.Context, request query.Request, next string) error {
+// shownIDs is how many of its reminders a preview names.
+const shownIDs = 5
+
+func (r remote) preview(ctx context.Context, request query.Request, again func(more ...string) string) error {
 	var p query.Preview
 	if err := r.api.post(ctx, "/v1/previews", request, &p); err != nil {
 		return err
@@ -171,8 +168,12 @@ func (r remote) preview(ctx context.Context, request query.Request, next string)
 	if request.ID != "" && p.Complete() && p.Matched+query.Total(p.Skipped) == 0 {
 		return exitError{exitNotFound, fmt.Errorf("no reminder has the id %q", request.ID)}
 	}
-	if !p.Complete() || p.Count == 0 {
-		next = ""
+	var next string
+	switch {
+	case p.Token != "":
+		next = again("--preview", p.Token, "--yes")
+	case p.Complete() && p.Count > 0:
+		next = again("--yes") // the processor is of a build that keeps no previews
 	}
 	if r.json {
 		r.out.json(struct {
@@ -185,7 +186,12 @@ func (r remote) preview(ctx context.Context, request query.Request, next string)
 	if !p.OldestDeadline.IsZero() {
 		r.out.line("Oldest deadline: %s", stampAndRelative(p.OldestDeadline))
 	}
+	if more := p.Count - int64(min(len(p.IDs), shownIDs)); len(p.IDs) > 0 && request.ID == "" {
+		r.out.line("They are: %s", strings.TrimSuffix(fmt.Sprintf("%s and %d more", strings.Join(p.IDs[:p.Count-more], ", "), more), " and 0 more"))
+	}
+	r.out.skipped("For", p.Caveats)
 	r.out.skipped("Would skip", p.Skipped)
+	r.out.copies(p.Copies)
 	if next != "" {
 		r.out.line("Nothing has changed. To do it, run:")
 		r.out.line("  %s", next)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -8,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/units"
 )
 
 func (a *app) operationsCommand() *cobra.Command {
@@ -66,7 +68,7 @@ func listOperations(ctx context.Context, r remote, _ []string) error {
 	return r.report(ctx, "/v1/operations", &found, &found.Coverage, func() {
 		t := newTable("ID", "KIND", "STATE", "BY", "STARTED", "PROGRESS")
 		for _, op := range found.Operations {
-			t.add(op.ID, op.Request.Kind, op.State, op.Request.Actor, relative(op.Started), joined("; ", progressOf(op), op.Cause))
+			t.add(op.ID, op.Request.Kind, op.Standing(), op.Request.Actor, relative(op.Started), joined("; ", cmp.Or(op.Summary, op.Describe()), op.Cause))
 		}
 		if len(found.Operations) > 0 {
 			t.print(r.out)
@@ -81,7 +83,7 @@ func (a *app) actionsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "actions",
 		Short: "Show who did what, when and why",
-		Long:  "Show the audit log of replays, resolves, cancels, pauses, resumes and stops, newest first.",
+		Long:  "Show the audit log of every operation and every stop, newest first.",
 		Example: `  duebell actions
   duebell actions --limit 500 --json`,
 		Args: cobra.NoArgs,
@@ -101,7 +103,7 @@ func (a *app) actionsCommand() *cobra.Command {
 }
 
 func printActions(out *screen, actions []query.Action, limit int) {
-	t := newTable("WHEN", "WHO", "DID", "TO", "APPLIED", "SKIPPED", "WHY")
+	t := newTable("WHEN", "WHO", "DID", "TO", "APPLIED", "SKIPPED", "ENDED", "WHY")
 	for _, action := range actions {
 		to, applied, skipped := action.String(), "", ""
 		if action.Kind == query.KindStop {
@@ -113,7 +115,7 @@ func printActions(out *screen, actions []query.Action, limit int) {
 				to, _ = url.QueryUnescape(to) // it has just been parsed
 			}
 		}
-		t.add(stamp(action.At), action.Actor, joined(" as ", action.Kind, action.As), to, applied, skipped, action.Note)
+		t.add(stamp(action.At), action.Actor, joined(" as ", action.Kind, action.As)+units.Bracketed(action.Options()), to, applied, skipped, action.Ending(), action.Note)
 	}
 	t.print(out)
 	if len(actions) == limit {

@@ -92,8 +92,8 @@ Without --config, commands use ./duebell.yaml, or else the settings of a
 		root.AddCommand(checkingArgs(cmd, cobra.ArbitraryArgs))
 	}
 	for _, cmd := range []*cobra.Command{
-		a.statusCommand(), a.listCommand(), a.showCommand(), a.replayCommand(), a.resolveCommand(), a.cancelCommand(),
-		a.pauseCommand(), a.resumeCommand(), a.operationsCommand(), a.actionsCommand(), a.doctorCommand(),
+		a.statusCommand(), a.listCommand(), a.showCommand(), a.causesCommand(), a.replayCommand(), a.resolveCommand(), a.cancelCommand(), a.eraseCommand(),
+		a.pauseCommand(), a.resumeCommand(), a.limitCommand(), a.reloadCommand(), a.operationsCommand(), a.actionsCommand(), a.doctorCommand(),
 	} {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 		root.AddCommand(checkingArgs(cmd, refuseEmpty))

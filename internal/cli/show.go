@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -51,6 +52,8 @@ func printReminder(out *screen, r query.Reminder, askedForPayload bool) {
 		payload = "none"
 	case r.HasPayload:
 		payload = "hidden; --payload shows it"
+	case r.Erased:
+		payload = "erased by an operator, with its replies"
 	default:
 		payload = "erased"
 	}
@@ -67,7 +70,7 @@ func printReminder(out *screen, r query.Reminder, askedForPayload bool) {
 	for _, fact := range [][2]string{
 		{"Next", r.Next}, {"When", stampAndRelative(r.NextAt)}, {"Detail", r.Detail}, {"Unknown", unknown}, {"Cancelled", cancelled},
 		{"Destination", r.Destination}, {"Region", r.Region}, {"Type", r.Type}, {"Key", r.Key},
-		{"Created", stampAndRelative(r.Created)}, {"Not before", stampAndRelative(r.NotBefore)}, {"Deadline", stampAndRelative(r.Expires)},
+		{"Created", stampAndRelative(r.Created)}, {"Not before", stampAndRelative(r.NotBefore)}, {"Deadline", stampAndRelative(r.OpenDeadline())},
 		{"Attempts", fmt.Sprintf("%d (%d failed, %d throttled); %s dropped", r.Attempts, r.Failures, r.Throttles, count(r.Repeats, "repeat"))},
 		{"Lease owner", r.LeaseOwner}, {"Message id", r.ProviderMessageID}, {"Last reply", response},
 		{"Source", fmt.Sprintf("%s partition %d offset %d; shard %d", r.Source.Topic, r.Source.Partition, r.Source.Offset, r.Shard)},
@@ -83,6 +86,9 @@ func printReminder(out *screen, r query.Reminder, askedForPayload bool) {
 	}
 	timeline := newTable("WHEN", "WHAT", "LED TO", "DETAIL")
 	for _, e := range r.Timeline {
+		if e.Omitted > 0 {
+			timeline.add("", "…", "", count(e.Omitted, "call")+" not kept")
+		}
 		what, detail := describeEntry(e)
 		timeline.add(stamp(e.At), what, e.State+units.Bracketed(e.Reason), detail)
 	}
@@ -100,7 +106,7 @@ func describeEntry(e query.Entry) (what, detail string) {
 		parts = append(parts, fmt.Sprint(e.Status))
 	}
 	if e.Attempt > 0 {
-		what += fmt.Sprint(" ", e.Attempt)
+		what += fmt.Sprint(" ", cmp.Or(e.Call, e.Attempt))
 		parts = append(parts, e.Class, "took "+seconds(e.Duration).Round(time.Millisecond).String())
 	}
 	if e.HeldBy != "" {

@@ -56,11 +56,9 @@ type statusScreen struct {
 func (s statusScreen) show() {
 	s.findings()
 	s.out.line("")
-	atRisk, drain := fmt.Sprint(s.AtRisk), "never, at this pace"
+	atRisk, drain := fmt.Sprint(s.AtRisk), s.Overall().Outlook(units.Brief)
 	if !s.Complete() {
 		atRisk, drain = "unknown", "unknown"
-	} else if s.Drain != nil {
-		drain = units.Brief(seconds(*s.Drain))
 	}
 	s.out.line("Deadlines at risk: %s    Time to drain: %s", atRisk, drain)
 	s.backlog()
@@ -70,6 +68,11 @@ func (s statusScreen) show() {
 		pauses = append(pauses, []string{p.String(), p.Actor, relative(p.At), p.Note})
 	}
 	s.section(foldAfter, pauses, "PAUSED", "BY", "WHEN", "WHY")
+	var limits [][]string
+	for _, o := range s.Overrides {
+		limits = append(limits, []string{o.String(), units.PerTime(o.Rate), cmp.Or(stamp(o.Until), "cleared"), o.Actor, o.Note})
+	}
+	s.section(foldAfter, limits, "LIMITED", "TO", "UNTIL", "BY", "WHY")
 	s.owners()
 	s.standbys()
 	s.formatLevel()
@@ -105,11 +108,7 @@ func (s statusScreen) findings() {
 		case i > 0:
 			s.out.spans(verdictStyles[f.Verdict].of("  also: "), plain.of("%s", f.Text))
 		case f.Filter != nil:
-			words, values := []string{"list"}, f.Filter.Values()
-			for _, name := range slices.Sorted(maps.Keys(values)) {
-				words = append(words, "--"+strings.ReplaceAll(name, "_", "-")+"="+strings.Join(values[name], ","))
-			}
-			s.out.spans(faint.of("  see: %s", s.commandLine(words...)))
+			s.out.spans(faint.of("  see: %s", s.listLine(*f.Filter, f.Rejected)))
 		}
 	}
 }
@@ -160,31 +159,31 @@ func (s statusScreen) backlog() {
 
 func (s statusScreen) lanes() {
 	var rows [][]string
-	for _, l := range slices.SortedStableFunc(slices.Values(s.Lanes), func(a, b query.Lane) int {
-		return cmp.Or(cmp.Compare(b.AtRisk, a.AtRisk), cmp.Compare(b.Due, a.Due))
-	}) {
-		if !s.all && l.Due == 0 && l.AtRisk == 0 && !l.Degraded {
+	for _, l := range slices.SortedFunc(slices.Values(s.Lanes), query.Lane.Compare) {
+		if !s.all && l.Pending+l.Due == 0 && l.AtRisk == 0 && !l.Degraded {
 			continue
 		}
-		drain := "never"
-		if l.Drain != nil {
-			drain = units.Brief(seconds(*l.Drain))
+		least, drain := "", l.Outlook(units.Brief)
+		if !s.Complete() {
+			least, drain = "≥", "unknown"
 		}
-		rows = append(rows, []string{l.Destination, l.Region, fmt.Sprint(l.Due), l.HeldBy, fmt.Sprintf("%.1f", l.Rate), fmt.Sprint(l.AtRisk), drain})
+		rows = append(rows, []string{
+			l.Destination, l.Region, l.Condition, fmt.Sprint(least, max(l.Pending, l.Due)), l.HeldBy, fmt.Sprintf("%.1f", l.Rate), fmt.Sprint(least, l.AtRisk), drain,
+		})
 	}
-	s.section(foldAfter, rows, "DESTINATION", "REGION", "DUE", "HELD BY", "CALLS/S", "AT RISK", "DRAIN")
+	s.section(foldAfter, rows, "DESTINATION", "REGION", "IS", "DUE", "HELD BY", "CALLS/S", "AT RISK", "DRAIN")
 }
 
 // owners has a row for each processor's shards in each phase, those not serving first.
 func (s statusScreen) owners() {
 	type holding struct{ owner, phase string }
-	held, urls := map[holding][]query.Shard{}, map[string]string{}
+	held, processors := map[holding][]query.Shard{}, map[string]query.Processor{}
 	for _, shard := range s.Shards {
 		h := holding{shard.Owner, shard.Phase}
 		held[h] = append(held[h], shard)
 	}
 	for _, p := range s.Processors {
-		urls[p.Instance] = p.URL
+		processors[p.Instance] = p
 	}
 	var rows [][]string
 	for _, h := range slices.SortedFunc(maps.Keys(held), func(a, b holding) int { return cmp.Compare(held[a][0].Number, held[b][0].Number) }) {
@@ -192,13 +191,18 @@ func (s statusScreen) owners() {
 		var lag, toRestore int64
 		waiting, left := "", ""
 		for _, shard := range held[h] {
-			numbers = append(numbers, fmt.Sprint(shard.Number))
+			number := fmt.Sprint(shard.Number)
+			if shard.Forwards {
+				number = "(" + number + ")"
+			}
+			numbers = append(numbers, number)
 			lag, toRestore, waiting = lag+shard.InputLag, toRestore+shard.RestoreRemaining, cmp.Or(waiting, shard.Waiting)
 		}
 		if toRestore > 0 {
 			left = count(toRestore, "record") + " to go"
 		}
-		row := []string{urls[h.owner], s.shardList(numbers), fmt.Sprint(lag), h.phase + units.Bracketed(joined("; ", left, waiting))}
+		p := processors[h.owner]
+		row := []string{p.URL, s.shardList(numbers), fmt.Sprint(lag), digestOf(p), h.phase + units.Bracketed(joined("; ", left, waiting))}
 		if h.phase == query.Serving {
 			rows = append(rows, row)
 			continue
@@ -206,8 +210,15 @@ func (s statusScreen) owners() {
 		row[2] = "?"
 		rows = slices.Insert(rows, 0, row)
 	}
-	s.section(foldAfter, rows, "PROCESSOR", "SHARDS", "INPUT LAG", "PHASE")
+	for _, p := range s.Processors {
+		if !slices.ContainsFunc(rows, func(row []string) bool { return row[0] == p.URL }) {
+			rows = append(rows, []string{p.URL, "", "", digestOf(p), "no shard"})
+		}
+	}
+	s.section(foldAfter, rows, "PROCESSOR", "SHARDS", "INPUT LAG", "SETTINGS", "PHASE")
 }
+
+func digestOf(p query.Processor) string { return cmp.Or(p.Settings, new(query.Settings)).Digest }
 
 func (s statusScreen) shardList(numbers []string) string {
 	if most := 2 * foldAfter; len(numbers) > most && !s.all {

@@ -30,6 +30,8 @@ type Config struct {
 	Partitions   int32
 	CreateTopics bool
 	SuccessTopic bool
+	// KeepOriginal puts the record of each failure in its outcome.
+	KeepOriginal bool
 	StartFrom    StartFrom
 
 	StateDir     string
@@ -56,6 +58,9 @@ type Config struct {
 	Regions      map[string]admission.Rate
 	Destinations *destination.Catalogue
 	Parser       *contract.Parser
+
+	// SharedParts has a digest for each setting that all processors must agree on.
+	SharedParts map[string]string
 
 	// What Reloaded needs of the settings that the fields above do not show.
 	parserOptions contract.ParserOptions

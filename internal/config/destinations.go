@@ -185,6 +185,6 @@ func (r specReader) report(s section, err error) {
 }
 
 func isExpression(key string) bool {
-	return key == "body" || strings.HasPrefix(key, "record.") ||
+	return key == "body" || key == "error_code" || strings.HasPrefix(key, "record.") ||
 		strings.HasSuffix(key, "_when") || strings.HasSuffix(key, "provider_message_id")
 }

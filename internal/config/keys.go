@@ -24,6 +24,7 @@ var (
 		{"create_topics", "true"},
 		{"start_from", "earliest"},
 		{"success_topic", "false"},
+		{"keep_original", "true"},
 		{"state_dir", "./data"},
 		{"standbys", "1"},
 		{"listen", "127.0.0.1:8080"},
@@ -43,6 +44,7 @@ var (
 		{"schemas", ""},
 		{"retry", ""},
 		{"regions", ""},
+		{"per_processor_headers", ""},
 		{"destination_defaults", ""},
 		{"destinations", ""},
 	}

@@ -110,6 +110,9 @@ func readConfig(top section) *Config {
 		top.get("destinations").Fail("%v", err)
 	}
 	c.Parser = parser
+	if top.l.err == nil {
+		c.readShared(top)
+	}
 	return c
 }
 
@@ -125,6 +128,7 @@ func (c *Config) readTopics(top section) {
 	c.Partitions = int32(setting.Int(top.get("partitions"), 1, maxPartitions))
 	c.CreateTopics = setting.Bool(top.get("create_topics"))
 	c.SuccessTopic = setting.Bool(top.get("success_topic"))
+	c.KeepOriginal = setting.Bool(top.get("keep_original"))
 	c.StartFrom = readStartFrom(top.get("start_from"))
 }
 

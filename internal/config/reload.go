@@ -19,7 +19,7 @@ func digestOf(parts ...string) digest { return sha256.Sum256(fmt.Appendf(nil, "%
 // next is changed.
 func (c *Config) Reloaded(next *Config) (merged *Config, ignored []string) {
 	m := *c
-	m.Rate, m.Regions = next.Rate, next.Regions
+	m.Rate, m.Regions, m.SharedParts = next.Rate, next.Regions, c.reloadedParts(next)
 
 	// A new tier has no topic yet, so next's policies must not name one.
 	m.Destinations, m.Policy = next.Destinations.WithShared(c.Policy)
@@ -50,6 +50,7 @@ func (c *Config) needsRestart(next *Config) (keys []string) {
 		{"create_topics", c.CreateTopics == next.CreateTopics},
 		{"start_from", c.StartFrom.Latest == next.StartFrom.Latest && c.StartFrom.At.Equal(next.StartFrom.At)},
 		{"success_topic", c.SuccessTopic == next.SuccessTopic},
+		{"keep_original", c.KeepOriginal == next.KeepOriginal},
 		{"state_dir", c.StateDir == next.StateDir},
 		{"standbys", c.Standbys == next.Standbys},
 		{"listen", c.Listen == next.Listen},

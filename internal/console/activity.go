@@ -20,10 +20,11 @@ type progress struct{ query.Operation }
 // Handled counts the members of the cohort that were applied or skipped.
 func (p progress) Handled() int64 { return p.Applied + query.Total(p.Skipped) }
 
-func (p progress) Untouched() int64 { return p.Total - p.Handled() }
+func (p progress) Skips() int64 { return query.Total(p.Skipped) }
 
-// StopAt is the percentage of throttled calls over which a replay stops.
+// StopAt and FailAt are the percentages of a wave's calls over which a replay stops.
 func (p progress) StopAt() string { return decimal(100 * p.Request.StopFraction()) }
+func (p progress) FailAt() string { return decimal(100 * p.Request.FailureFraction()) }
 
 func (c *console) activity(_ http.ResponseWriter, r *http.Request) (page, error) {
 	operations := c.fleet.Operations(r.Context())
@@ -37,5 +38,5 @@ func (c *console) activity(_ http.ResponseWriter, r *http.Request) (page, error)
 
 func (c *console) operation(_ http.ResponseWriter, r *http.Request) (page, error) {
 	op, err := c.fleet.Operation(r.Context(), r.Form.Get("id"))
-	return page{template: "operation", Title: capital(op.Request.Kind), Section: "/activity", Live: op.State == query.Running, Data: progress{op}}, err
+	return page{template: "operation", Title: capital(op.Request.Kind), Section: "/activity", Live: op.State == query.Running || op.Waiting > 0, Data: progress{op}}, err
 }

@@ -37,7 +37,6 @@ type console struct {
 	fleet     *fleet.Fleet
 	access    api.Access
 	templates map[string]*template.Template
-	started   startedForms
 }
 
 // page is what a handler answers with: a template and its Data, or a redirect.
@@ -75,15 +74,20 @@ func Register(mux *http.ServeMux, f *fleet.Fleet, access api.Access) {
 		{"GET /{$}", api.Reader, c.overview},
 		{"GET /reminders", api.Reader, c.list},
 		{"GET /reminder", api.Reader, c.reminder},
+		{"GET /search", api.Reader, c.search},
+		{"GET /rejected", api.Reader, c.rejected},
 		{"GET /dead-letters", api.Reader, c.deadLetters},
 		{"GET /review", api.Reader, c.review},
 		{"GET /destinations", api.Reader, c.destinations},
 		{"GET /activity", api.Reader, c.activity},
 		{"GET /operation", api.Reader, c.operation},
+		{"GET /choose", api.Reader, c.choose},
 		{"GET /preview", api.Reader, c.preview},
 		{"POST /preview", api.Reader, c.preview},
 		{"POST /start", api.Operator, c.start},
 		{"POST /stop", api.Operator, c.stop},
+		{"POST /reload", api.Operator, c.reload},
+		{"GET /", api.Nobody, notFound},
 		{"GET /sign-in", api.Nobody, c.signInForm},
 		{"POST /sign-in", api.Nobody, c.signIn},
 		{"POST /sign-out", api.Nobody, c.signOut},
@@ -152,6 +156,10 @@ func here(r *http.Request) string {
 		return "/preview?" + r.URL.RawQuery
 	}
 	return "/"
+}
+
+func notFound(http.ResponseWriter, *http.Request) (page, error) {
+	return page{}, fleet.NotFoundError("there is no page at this address")
 }
 
 func problem(status int, detail string) page {

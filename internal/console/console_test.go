@@ -29,7 +29,7 @@ func TestASealNeedsItsTokenAndExpires(t *testing.T) {
 }
 
 func TestCookiesAreGuarded(t *testing.T) {
-	for address, want := range map[string]string{"http://localhost/": "HttpOnly; SameSite=Strict", "https://localhost/": "HttpOnly; Secure; SameSite=Strict"} {
+	for address, want := range map[string]string{"http://localhost/": "HttpOnly; SameSite=Lax", "https://localhost/": "HttpOnly; Secure; SameSite=Lax"} {
 		w := httptest.NewRecorder()
 		setCookie(w, httptest.NewRequest(http.MethodPost, address, nil), sessionCookie, "x", time.Hour)
 		assert.Contains(t, w.Header().Get("Set-Cookie"), want)
@@ -59,14 +59,15 @@ func TestFiveThousandDestinations(t *testing.T) {
 	for i := range 5000 {
 		name := fmt.Sprintf("line-%04d", i)
 		s.Destinations = append(s.Destinations, query.Limit{Name: name, Rate: 5})
-		s.Lanes = append(s.Lanes, query.Lane{Destination: name, Region: "eu", Due: 1, AtRisk: 1, Degraded: i == 4321})
+		s.Lanes = append(s.Lanes, query.Lane{Destination: name, Region: "eu", Condition: query.Limited, Pending: 1, Due: 1, AtRisk: 1})
 		s.Findings = append(s.Findings, query.Finding{Verdict: query.Degraded, Text: name})
 	}
-	v := listDestinations(s, "", 0)
+	s.Lanes[4321].Condition = query.Failing
+	v := listDestinations(s, "", "", 0)
 	assert.Equal(t, "line-4321", v.Destinations[0].Destination)
 	assert.Equal(t, []int{5000, 100, 50}, []int{v.Count, v.Pages, len(v.Destinations)})
-	assert.Equal(t, "line-4999", listDestinations(s, "", 999).Destinations[49].Destination)
-	assert.Equal(t, 10, listDestinations(s, "LINE-012", 1).Count)
+	assert.Equal(t, "line-4999", listDestinations(s, "", "", 999).Destinations[49].Destination)
+	assert.Equal(t, 10, listDestinations(s, "LINE-012", "", 1).Count)
 
 	templates := parseTemplates()
 	for name, data := range map[string]any{"destinations": v, "overview": summarise(s)} {

@@ -1,8 +1,6 @@
 package console
 
 import (
-	"cmp"
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -12,76 +10,55 @@ import (
 	"github.com/duebell/duebell/internal/query"
 )
 
-const (
-	destinationsPerPage = 50
-	// idleRate is where the fading rate of a lane with no work is shown as zero.
-	idleRate = 0.05
-)
+const destinationsPerPage = 50
 
-// flow is the lanes of one destination, or of one region, added up.
+// flow is a row of a table: a destination, a region, or a destination in one region.
 type flow struct {
-	query.Lane
-	Allowed float64
-	Paused  bool
-	// Lanes are a destination's regions.
-	Lanes top[flow]
+	query.Flow
+	// Part says that it is one region of a destination. Own says that a pause names exactly this row.
+	Part, Own bool
+	Parts     top[flow]
 }
 
 // Share is the real rate as a percentage of the allowed one.
 func (f flow) Share() float64 { return min(100*f.Rate/f.Allowed, 100) }
 
-// urgency orders flows by things that change seldom, so that rows stay put.
-func (f flow) urgency() int {
-	return slices.Index([]bool{f.Degraded, f.AtRisk > 0, f.Paused, f.Due > 0, f.Rate > 0, true}, true)
+// Due selects the reminders that Pending counts, and Risks those that AtRisk does.
+func (f flow) Due() query.Filter { return f.Scope().Filter(query.PendingStates...) }
+
+func (f flow) Risks() query.Filter { return atRisk(f.Scope().Filter()) }
+
+func atRisk(f query.Filter) query.Filter {
+	f.AtRisk = true
+	return f
 }
 
-// flows returns one for each configured name and each other that has work, the
-// most urgent first. scope keeps the part of a lane's name that they are told apart by.
-func flows(s query.Status, limits []query.Limit, scope func(destination, region string) query.Scope) []flow {
-	paused, all := map[query.Scope]bool{}, map[query.Scope]flow{}
+// rows gives each destination so many of its regions, from an index.
+func rows(s query.Status, flows []query.Flow, from, regions int) (rows []flow) {
+	paused := map[query.Scope]bool{}
 	for _, p := range s.Pauses {
-		paused[p.Scope] = true
+		paused[p.Folded()] = true
 	}
-	blank := func(at query.Scope, allowed float64) flow {
-		return flow{Lane: query.Lane{Destination: at.Destination, Region: at.Region, Drain: new(0.0)}, Allowed: allowed, Paused: paused[at]}
+	for _, f := range flows {
+		var parts []flow
+		for _, l := range f.Lanes {
+			if f.Destination != "" && l.Region != "" {
+				parts = append(parts, flow{Flow: query.Flow{Lane: l}, Part: true, Own: paused[l.Scope().Folded()]})
+			}
+		}
+		rows = append(rows, flow{Flow: f, Own: paused[f.Scope().Folded()], Parts: first(regions, parts[min(from, len(parts)):])})
 	}
-	for _, l := range limits {
-		all[scope(l.Name, l.Name)] = blank(scope(l.Name, l.Name), l.Rate)
-	}
-	for _, l := range s.Lanes {
-		if l.Due == 0 && l.InFlight == 0 && l.Rate < idleRate {
-			l.Rate = 0
-		}
-		at := scope(l.Destination, l.Region)
-		f, known := all[at]
-		if !known {
-			f = blank(at, 0)
-		}
-		if l.Due > 0 && (f.HeldBy == "" || l.Due > f.Due) {
-			f.HeldBy = l.HeldBy
-		}
-		f.Add(l)
-		switch {
-		case at.Destination == "" || l.Region == "":
-		case len(f.Lanes.Rows) == maxRows:
-			f.Lanes.More++
-		default:
-			f.Lanes.Rows = append(f.Lanes.Rows, flow{Lane: l, Paused: paused[query.Scope{Destination: l.Destination, Region: l.Region}]})
-		}
-		all[at] = f
-	}
-	delete(all, query.Scope{})
-	return slices.SortedFunc(maps.Values(all), func(a, b flow) int {
-		return cmp.Or(a.urgency()-b.urgency(), cmp.Compare(a.Destination, b.Destination), cmp.Compare(a.Region, b.Region))
-	})
+	return rows
 }
 
 type destinationsView struct {
-	Search             string
+	// Only is set if the page has one destination, and pages through its regions.
+	Search, Only       string
 	Count              int
 	Destinations       []flow
 	Regions            top[flow]
 	Pauses             top[query.Pause]
+	Overrides          top[query.Override]
 	Allowed, Real      float64
 	Number, Pages      int
 	Earlier, Following string
@@ -90,30 +67,37 @@ type destinationsView struct {
 func (c *console) destinations(_ http.ResponseWriter, r *http.Request) (page, error) {
 	s := c.fleet.Status(r.Context())
 	number, _ := strconv.Atoi(r.Form.Get("page")) // anything else is the first
-	v := listDestinations(s, strings.TrimSpace(r.Form.Get("search")), number)
+	v := listDestinations(s, strings.TrimSpace(r.Form.Get("search")), r.Form.Get("only"), number)
 	return page{template: "destinations", Title: "Destinations", Section: "/destinations", Live: true, Coverage: s.Coverage, Data: v}, nil
 }
 
-func listDestinations(s query.Status, search string, number int) destinationsView {
-	misses := func(name string) bool { return !strings.Contains(contract.FoldName(name), contract.FoldName(search)) }
-	all := flows(s, s.Destinations, func(destination, _ string) query.Scope { return query.Scope{Destination: destination} })
-	all = slices.DeleteFunc(all, func(f flow) bool { return misses(f.Destination) })
-	regions := flows(s, s.Regions, func(_, region string) query.Scope { return query.Scope{Region: region} })
-	v := destinationsView{
-		Search: search, Count: len(all), Allowed: s.Rate, Pages: max((len(all)+destinationsPerPage-1)/destinationsPerPage, 1),
-		Regions: first(destinationsPerPage, slices.DeleteFunc(regions, func(f flow) bool { return misses(f.Region) })),
-		Pauses:  first(destinationsPerPage, slices.DeleteFunc(slices.Clone(s.Pauses), func(p query.Pause) bool { return misses(p.String()) })),
+func listDestinations(s query.Status, search, only string, number int) destinationsView {
+	misses := func(at query.Scope) bool {
+		return only != "" && at.Destination != only || !strings.Contains(contract.FoldName(at.String()), contract.FoldName(search))
 	}
-	for _, l := range s.Lanes {
-		v.Real += l.Rate
+	missesFlow := func(f query.Flow) bool { return misses(f.Scope()) }
+	all, regions := slices.DeleteFunc(s.ByDestination(), missesFlow), slices.DeleteFunc(s.ByRegion(), missesFlow)
+	paged := len(all)
+	if only != "" && len(all) == 1 {
+		paged = len(all[0].Lanes)
+	}
+	v := destinationsView{
+		Search: search, Only: only, Count: len(all), Allowed: s.Rate, Real: s.Overall().Rate, Pages: max((paged+destinationsPerPage-1)/destinationsPerPage, 1),
+		Regions:   first(destinationsPerPage, rows(s, regions, 0, 0)),
+		Pauses:    first(destinationsPerPage, slices.DeleteFunc(slices.Clone(s.Pauses), func(p query.Pause) bool { return misses(p.Scope) })),
+		Overrides: first(destinationsPerPage, slices.DeleteFunc(slices.Clone(s.Overrides), func(o query.Override) bool { return misses(o.Scope) })),
 	}
 	v.Number = min(max(number, 1), v.Pages)
-	v.Destinations = first(destinationsPerPage, all[(v.Number-1)*destinationsPerPage:]).Rows
+	if from := (v.Number - 1) * destinationsPerPage; only != "" {
+		v.Destinations = rows(s, all, from, destinationsPerPage)
+	} else {
+		v.Destinations = rows(s, first(destinationsPerPage, all[from:]).Rows, 0, maxRows)
+	}
 	if v.Number > 1 {
-		v.Earlier = link("/destinations", "search", search, "page", strconv.Itoa(v.Number-1))
+		v.Earlier = link("/destinations", "search", search, "only", only, "page", strconv.Itoa(v.Number-1))
 	}
 	if v.Number < v.Pages {
-		v.Following = link("/destinations", "search", search, "page", strconv.Itoa(v.Number+1))
+		v.Following = link("/destinations", "search", search, "only", only, "page", strconv.Itoa(v.Number+1))
 	}
 	return v
 }

@@ -17,7 +17,7 @@ import (
 
 var functions = template.FuncMap{
 	"text": text, "block_text": blockText, "words": words, "capital": capital, "tone": tone,
-	"number": number, "plural": plural, "rate": rate, "seconds": seconds, "drain": drain, "size": size,
+	"number": number, "plural": plural, "rate": units.PerTime, "seconds": seconds, "drain": drain, "escaped": url.QueryEscape, "size": size,
 	"stamp": stamp, "when": when, "age": func(t time.Time) string { return units.Loose(time.Since(t)) },
 	"link": link, "filtered": filtered, "terms": terms, "selection": selection,
 	"list": func(items ...any) []any { return items },
@@ -52,11 +52,13 @@ func capital(s string) string { return strings.ToUpper(s[:min(len(s), 1)]) + s[m
 // tone is the colour class of a state, a verdict or a phase.
 func tone(name string) string {
 	switch name {
-	case "delivered", query.Healthy, query.Done, query.Serving:
+	case "delivered", query.Healthy, query.Done, query.Serving, query.Sending:
 		return "good"
-	case "deferred", "retryable", query.Attention, query.Stopped, "paused", query.Restoring, query.CatchingUp, query.Draining:
+	case "deferred", "retryable", query.Attention, query.Stopped, query.PartlyDone, query.Paused, query.Limited,
+		query.Retrying, query.Restoring, query.CatchingUp, query.Draining:
 		return "warn"
-	case "dead_lettered", "expired", query.Degraded, query.Incomplete, query.Failed, query.Unowned, query.SetAside:
+	case "dead_lettered", "expired", query.Degraded, query.Incomplete, query.Failed, query.Unowned, query.SetAside,
+		query.NothingDone, query.Rejected, query.Failing, query.Stalled, query.Throttled:
 		return "bad"
 	case "ambiguous", "review":
 		return "unsure"
@@ -90,17 +92,6 @@ func decimal(x float64) string {
 	return strconv.FormatFloat(math.Round(x*100)/100, 'g', 3, 64)
 }
 
-// rate takes calls a second, and uses the unit in which they are at least one.
-func rate(perSecond float64) string {
-	switch {
-	case perSecond == 0 || perSecond >= 1:
-		return decimal(perSecond) + "/s"
-	case perSecond*60 >= 0.999:
-		return decimal(perSecond*60) + "/min"
-	}
-	return decimal(perSecond*3600) + "/h"
-}
-
 func seconds(s float64) string {
 	if s > 0 && s < 1 {
 		return fmt.Sprintf("%.0f ms", math.Ceil(s*1000))
@@ -109,15 +100,7 @@ func seconds(s float64) string {
 	return units.Loose(time.Duration(min(s, century) * float64(time.Second)))
 }
 
-func drain(s *float64) string {
-	switch {
-	case s == nil:
-		return "Not moving"
-	case *s == 0:
-		return "Clear"
-	}
-	return seconds(math.Ceil(*s))
-}
+func drain(l query.Lane) string { return capital(l.Outlook(units.Loose)) }
 
 func size(bytes uint64) string { return decimal(float64(bytes)/(1<<30)) + " GiB" }
 
@@ -136,8 +119,15 @@ func when(t time.Time) template.HTML {
 type term struct{ Name, Value string }
 
 func terms(f query.Filter) (list []term) {
+	const listedIDs = 3
 	v := f.Values()
-	for _, name := range []string{"state", "reason", "destination", "region", "type", "late", "deadline_before", "since", "until", "time_field"} {
+	if len(f.IDs) > listedIDs {
+		v.Set("ids", plural(len(f.IDs), "chosen reminder"))
+	}
+	for _, name := range []string{
+		"ids", "key", "provider_message_id", "state", "reason", "status", "cause", "destination", "region", "no_region", "type",
+		"late", "at_risk", "deadline_before", "since", "until", "time_field",
+	} {
 		if v.Has(name) {
 			list = append(list, term{words(name), strings.Join(v[name], ", ")})
 		}
@@ -145,11 +135,14 @@ func terms(f query.Filter) (list []term) {
 	return list
 }
 
-// selection reads an action's Selection, which is a filter's parameters or an id.
+// selection reads an action's Selection.
 func selection(s string) []term {
-	v, err := url.ParseQuery(s)
-	if f, filterErr := query.ParseFilter(v); s == "" || err == nil && filterErr == nil && !f.Empty() {
-		return terms(f)
+	id, f, more := query.ParseSelection(s)
+	switch {
+	case id != "":
+		return []term{{"id", id}}
+	case more > 0:
+		return append(terms(f), term{"and", plural(more, "more id")})
 	}
-	return []term{{"id", s}}
+	return terms(f)
 }

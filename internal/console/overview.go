@@ -17,40 +17,36 @@ const (
 	maxRows     = 12
 )
 
-var (
-	dueStates  = []string{"eligible", "deferred", "leased", "retryable", "ambiguous"}
-	deadStates = []string{"dead_lettered", "expired"}
-)
-
-// tally adds up the groups that share some labels.
+// tally is one row of a breakdown.
 type tally struct {
-	query.Group
-	// Share is Count as a percentage of the largest among its fellows.
-	Share float64
+	query.Labels
+	query.Count
 }
 
-// tallies sums the groups in the given states by the labels that by keeps, largest first.
-func tallies(groups []query.Group, states []string, by func(query.Labels) query.Labels) (list []tally) {
-	groups = slices.DeleteFunc(slices.Clone(groups), func(g query.Group) bool { return !slices.Contains(states, g.State) || g.Count == 0 })
-	sums := query.SumGroups(groups, by)
-	slices.SortFunc(sums, func(a, b query.Group) int {
-		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.State, b.State), cmp.Compare(a.Reason, b.Reason),
-			cmp.Compare(a.Destination, b.Destination), cmp.Compare(a.Region, b.Region))
-	})
-	for _, g := range sums {
-		list = append(list, tally{g, max(100*float64(g.Count)/float64(sums[0].Count), 1)})
+// tallies breaks the reminders in some states down by state and reason, largest first.
+func tallies(s query.Status, states []string) (list []tally) {
+	seen := map[string]bool{}
+	for _, g := range s.Groups {
+		if !slices.Contains(states, g.State) {
+			continue
+		}
+		f := byReason(g.Labels)
+		if name := f.Values().Encode(); !seen[name] {
+			seen[name], list = true, append(list, tally{Labels: g.Labels, Count: s.Count(f)})
+		}
 	}
+	slices.SortStableFunc(list, func(a, b tally) int { return cmp.Compare(b.N, a.N) })
 	return list
 }
 
-func total(groups []query.Group, states ...string) tally {
-	if all := tallies(groups, states, func(query.Labels) query.Labels { return query.Labels{} }); len(all) > 0 {
-		return all[0]
+// byReason relies on a state's reminders either all having a reason, or none.
+func byReason(l query.Labels) query.Filter {
+	f := query.Filter{State: []string{l.State}}
+	if l.Reason != "" {
+		f.Reason = []string{l.Reason}
 	}
-	return tally{}
+	return f
 }
-
-func byReason(l query.Labels) query.Labels { return query.Labels{State: l.State, Reason: l.Reason} }
 
 // top is the start of a list, and how many were left out.
 type top[T any] struct {
@@ -62,15 +58,27 @@ func first[T any](n int, all []T) top[T] { return top[T]{all[:min(n, len(all))],
 
 type overviewView struct {
 	query.Status
-	Shown, Folded                top[query.Finding]
-	Due, Review, Dead, Delivered tally
-	DueFilter                    query.Filter
-	States                       []tally
-	ByRegion                     top[tally]
-	Risks                        top[query.Lane]
-	Charts                       []chart
-	Running                      []progress
+	Shown, Folded                           top[query.Finding]
+	Due, Scheduled, Review, Dead, Delivered query.Count
+	States                                  []tally
+	Regions                                 top[region]
+	Risks                                   top[risk]
+	Charts                                  []chart
+	Running                                 []progress
 }
+
+// region is its due reminders.
+type region struct {
+	query.Lane
+	// Share is Pending as a percentage of the largest region's.
+	Share float64
+}
+
+func (r region) Due() query.Filter { return r.Filter(query.PendingStates...) }
+
+type risk struct{ query.Lane }
+
+func (r risk) Risks() query.Filter { return atRisk(r.Filter()) }
 
 func (c *console) overview(_ http.ResponseWriter, r *http.Request) (page, error) {
 	s, history := c.fleet.Status(r.Context()), c.fleet.History(r.Context())
@@ -85,34 +93,36 @@ func (c *console) overview(_ http.ResponseWriter, r *http.Request) (page, error)
 }
 
 func summarise(s query.Status) overviewView {
+	in := func(states ...string) query.Count { return s.Count(query.Filter{State: states}) }
 	v := overviewView{
-		Status: s, Shown: first(maxFindings, s.Findings), DueFilter: query.Filter{State: dueStates},
-		Due: total(s.Groups, dueStates...), Review: total(s.Groups, "review"), Dead: total(s.Groups, deadStates...), Delivered: total(s.Groups, "delivered"),
-		States:   tallies(s.Groups, slices.Concat([]string{"scheduled", "review"}, dueStates), byReason),
-		ByRegion: first(maxRows, tallies(s.Groups, dueStates, func(l query.Labels) query.Labels { return query.Labels{Region: l.Region} })),
+		Status: s, Shown: first(maxFindings, s.Findings), Regions: first(maxRows, dueByRegion(s)),
+		Due: in(query.PendingStates...), Scheduled: in("scheduled"), Review: in("review"), Dead: in(query.DeadStates...), Delivered: in("delivered"),
+		States: tallies(s, slices.Concat([]string{"scheduled", "review"}, query.PendingStates)),
 	}
 	v.Folded = first(maxFolded, s.Findings[len(v.Shown.Rows):])
 	order := delivery.StateNames()
 	slices.SortStableFunc(v.States, func(a, b tally) int { return slices.Index(order, a.State) - slices.Index(order, b.State) })
-	risks := slices.DeleteFunc(slices.Clone(s.Lanes), func(l query.Lane) bool { return l.AtRisk == 0 })
-	slices.SortStableFunc(risks, func(a, b query.Lane) int { return cmp.Compare(b.AtRisk, a.AtRisk) })
+	var risks []risk
+	for _, l := range s.Lanes {
+		if l.AtRisk > 0 {
+			risks = append(risks, risk{l})
+		}
+	}
+	slices.SortStableFunc(risks, func(a, b risk) int { return cmp.Compare(b.AtRisk, a.AtRisk) })
 	v.Risks = first(maxRows, risks)
 	return v
 }
 
-// cause is the dead letters that share a reason.
-type cause struct {
-	tally
-	Lanes top[tally]
-}
-
-func (c *console) deadLetters(_ http.ResponseWriter, r *http.Request) (page, error) {
-	s := c.fleet.Status(r.Context())
-	lanes := tallies(s.Groups, deadStates, func(l query.Labels) query.Labels { l.Type = ""; return l })
-	var causes []cause
-	for _, t := range tallies(s.Groups, deadStates, byReason) {
-		own := slices.DeleteFunc(slices.Clone(lanes), func(l tally) bool { return byReason(l.Labels) != t.Labels })
-		causes = append(causes, cause{t, first(maxRows, own)})
+func dueByRegion(s query.Status) (regions []region) {
+	none := s.Count(query.Filter{State: query.PendingStates, NoRegion: true})
+	for _, f := range append(s.ByRegion(), query.Flow{Lane: query.Lane{Pending: none.N, Oldest: none.Oldest}}) {
+		if f.Pending > 0 {
+			regions = append(regions, region{Lane: f.Lane})
+		}
 	}
-	return page{template: "deadletters", Title: "Dead letters", Section: "/dead-letters", Live: true, Coverage: s.Coverage, Data: causes}, nil
+	slices.SortStableFunc(regions, func(a, b region) int { return cmp.Compare(b.Pending, a.Pending) })
+	for i := range regions {
+		regions[i].Share = max(100*float64(regions[i].Pending)/float64(regions[0].Pending), 1)
+	}
+	return regions
 }

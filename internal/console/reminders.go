@@ -24,8 +24,14 @@ func (f filterForm) Each(name string) []string {
 
 func (f filterForm) Chosen(name, value string) bool { return slices.Contains(f.Values[name], value) }
 func (f filterForm) Timed() bool {
-	return f.Get("deadline_before")+f.Get("since")+f.Get("until")+f.Get("late") != ""
+	return f.Get("deadline_before")+f.Get("since")+f.Get("until")+f.Get("late")+f.Get("at_risk") != ""
 }
+
+// Kept returns the parameters that have no field, so that applying the filter again does not widen it.
+func (f filterForm) Kept() url.Values {
+	return url.Values{"ids": f.Values["ids"], "no_region": f.Values["no_region"]}
+}
+
 func (filterForm) States() []string     { return delivery.StateNames() }
 func (filterForm) Reasons() []string    { return slices.Sorted(slices.Values(delivery.ReasonNames())) }
 func (filterForm) TimeFields() []string { return query.TimeFields }
@@ -42,7 +48,7 @@ type listView struct {
 func (c *console) fetch(r *http.Request, filter query.Filter) (v listView, err error) {
 	cursor := r.Form.Get("cursor")
 	v.Filter = filter
-	v.Page, err = c.fleet.List(r.Context(), filter, cursor, 0)
+	v.Page, err = c.fleet.List(r.Context(), query.Search{Filter: filter, Cursor: cursor})
 	if v.Next != "" {
 		v.Following = filtered(r.URL.Path, filter, "cursor", v.Next)
 	}
@@ -67,25 +73,19 @@ func (c *console) list(_ http.ResponseWriter, r *http.Request) (page, error) {
 	return p, nil
 }
 
-func (c *console) review(_ http.ResponseWriter, r *http.Request) (page, error) {
-	v, err := c.fetch(r, query.Filter{State: []string{delivery.Review.String()}})
-	return page{template: "review", Title: "Review", Section: "/review", Coverage: v.Coverage, Data: v}, err
-}
-
 type reminderView struct {
-	ID             string
-	CancelledAhead bool
-	Reminders      []detail
+	ID        string
+	Reminders []detail
 }
 
 type detail struct{ query.Reminder }
 
 func (d detail) Open() bool {
-	return slices.Contains([]string{"scheduled", "review"}, d.State) || slices.Contains(dueStates, d.State) || slices.Contains(deadStates, d.State)
+	return slices.Contains([]string{"scheduled", "review"}, d.State) || slices.Contains(query.PendingStates, d.State) || slices.Contains(query.DeadStates, d.State)
 }
 
 func (d detail) Replayable() bool {
-	return slices.Contains([]string{"deferred", "retryable"}, d.State) || slices.Contains(deadStates, d.State)
+	return slices.Contains([]string{"deferred", "retryable"}, d.State) || slices.Contains(query.DeadStates, d.State)
 }
 
 // Indented returns the payload for reading.
@@ -100,18 +100,12 @@ func (d detail) Indented() string {
 func (c *console) reminder(_ http.ResponseWriter, r *http.Request) (page, error) {
 	id, withPayload := r.Form.Get("id"), r.Form.Get("payload") == "true"
 	found, err := c.fleet.Show(r.Context(), id, withPayload)
-	v := reminderView{ID: id, CancelledAhead: found.CancelledAhead}
+	if err == nil && len(found.Reminders) == 0 && !found.CancelledAhead {
+		return c.find(r, id)
+	}
+	v := reminderView{ID: id}
 	for _, reminder := range found.Reminders {
 		v.Reminders = append(v.Reminders, detail{reminder})
 	}
-	p := page{template: "reminder", Title: "Reminder", Section: "/reminders", Coverage: found.Coverage, Data: v}
-	switch {
-	case len(v.Reminders) > 0 || v.CancelledAhead:
-		p.Live = !withPayload
-	case found.Complete():
-		p.status = http.StatusNotFound
-	default:
-		p.status = http.StatusServiceUnavailable
-	}
-	return p, err
+	return page{template: "reminder", Title: "Reminder", Section: "/reminders", Live: !withPayload, Coverage: found.Coverage, Data: v}, err
 }

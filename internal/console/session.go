@@ -51,7 +51,9 @@ func (c *console) role(r *http.Request) (_ api.Role, signedIn bool) {
 
 func setCookie(w http.ResponseWriter, r *http.Request, name, value string, life time.Duration) {
 	http.SetCookie(w, &http.Cookie{
-		Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()), HttpOnly: true, SameSite: http.SameSiteStrictMode,
+		Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()), HttpOnly: true,
+		// A link in a ticket must open signed in. No GET changes anything, and the guard refuses another site's POST.
+		SameSite: http.SameSiteLaxMode,
 		// Behind a proxy that ends TLS, only the form's origin shows it.
 		Secure: r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https://"),
 	})

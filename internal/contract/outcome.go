@@ -43,8 +43,9 @@ type Outcome struct {
 	Body      string
 	Duplicate bool
 	Source    Source
-	// Original is set for failures only.
+	// Original is set for failures only. With Withheld, only its digest is published.
 	Original *Message
+	Withheld bool
 
 	Key                        []byte
 	Traceparent, CorrelationID string
@@ -76,6 +77,9 @@ func (o *Outcome) Message(limit int) Message {
 		}
 	}
 	value := o.addFields(OpenObject(make([]byte, 0, 320+len(o.ID)+len(o.Detail)+len(o.Body))))
+	if o.Withheld {
+		room = 0
+	}
 	if o.Original != nil {
 		value = addOriginal(value, o.Original, room)
 	}

@@ -19,16 +19,39 @@ const leastThrottleWait = time.Second
 
 // Wake is the clock reaching the record's WakeAt or Expires. An early one does
 // nothing.
-type Wake struct{}
+type Wake struct {
+	// Paused says that an operator holds the reminder's calls.
+	Paused bool
+}
 
-func (Wake) apply(s *step) {
+func (in Wake) apply(s *step) {
 	if at := s.WakeAt(); s.State == Eligible || at != 0 && at <= s.now {
 		s.fx.TicketOverdue = s.TicketLimit != 0
 		if s.State == Deferred {
 			s.Lease.HeldBy = s.Reason
 		}
 		s.proceed()
+		if s.State == Expired && in.Paused {
+			s.Lease.HeldBy = Paused
+		}
 	}
+}
+
+// Park holds a due reminder that is paused, but shares its queue with some that are not.
+type Park struct{}
+
+// parkTime is how soon a resume reaches a parked reminder.
+const parkTime = 10 * time.Second
+
+func (Park) apply(s *step) {
+	if s.State != Eligible {
+		return
+	}
+	s.NextAttempt = s.now.Add(parkTime)
+	if s.expiredBy(s.NextAttempt) {
+		s.NextAttempt = s.Expires
+	}
+	s.enter(Deferred, Paused)
 }
 
 // TicketBack is a ticket returning from its tier.
@@ -201,10 +224,10 @@ func (s *step) throttled(in Finish) {
 
 func (s *step) unknown(in Finish) {
 	s.Unknown = in.Reason
-	switch s.policy.OnUnknown {
-	case UnknownLookup:
+	switch policy := s.policy.OnUnknown; {
+	case policy == UnknownLookup && !s.Erased: // without its payload, a lookup could miss it
 		s.awaitLookup(s.policy.LookupSettle)
-	case UnknownResend:
+	case policy == UnknownResend:
 		s.retry(Ambiguous, in.Reason, in.RetryAfter, in.Chance)
 	default:
 		s.end(Review, in.Reason, in.Detail)

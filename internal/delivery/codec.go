@@ -25,11 +25,12 @@ const (
 	flagCancel
 	flagCancelAsker
 	flagRecordKeyIsKey
+	flagErased
 )
 
 // Append adds the record's stored form to b. The id is not in it: it is the row's key.
 func (r *Record) Append(b []byte) []byte {
-	flags := flagIf(r.AwaitsLookup, flagAwaitsLookup) | flagIf(r.Front, flagFront) |
+	flags := flagIf(r.AwaitsLookup, flagAwaitsLookup) | flagIf(r.Front, flagFront) | flagIf(r.Erased, flagErased) |
 		flagIf(r.Key == r.ID, flagKeyIsID) | flagIf(r.FirstHash != contract.Hash{}, flagFirstHash) |
 		flagIf(r.Lease != Lease{Token: r.Lease.Token}, flagLease) |
 		flagIf(r.Cancel != nil, flagCancel) | flagIf(r.Cancel != nil && r.Cancel.Asker != nil, flagCancelAsker) |
@@ -89,7 +90,7 @@ func DecodeRecord(id string, b []byte) (Record, error) {
 	in := wire.NewReader("reminder", recordVersion, b)
 	r := Record{ID: id, Key: id, State: State(in.Below(byte(numStates))), Reason: readReason(&in), Unknown: readReason(&in)}
 	flags := in.Uint()
-	r.AwaitsLookup, r.Front = flags&flagAwaitsLookup != 0, flags&flagFront != 0
+	r.AwaitsLookup, r.Front, r.Erased = flags&flagAwaitsLookup != 0, flags&flagFront != 0, flags&flagErased != 0
 	r.Seq = in.Uint()
 	if flags&flagKeyIsID == 0 {
 		r.Key = in.String()

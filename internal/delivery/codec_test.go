@@ -39,6 +39,13 @@ func fullRecord() *Record {
 	}
 }
 
+// erasedRecord is of the second format level.
+func erasedRecord() *Record {
+	r := fullRecord()
+	r.Erased = true
+	return r
+}
+
 func fullBody() *Body {
 	return &Body{Payload: []byte(`{"a":1}`), Original: contract.Message{
 		Key: []byte("a_7f31"), Value: []byte(`{"payload":{"a":1}}`), Headers: []contract.Header{{Key: "traceparent", Value: []byte("t1")}},
@@ -86,12 +93,13 @@ var goldens = map[string]struct {
 	value  stored
 	decode decoder
 }{
-	"record_v1":       {fullRecord(), decodeRecord},
-	"record_v1_short": {&Record{ID: "rent", Key: "rent", State: Eligible, Asker: Asker{Key: []byte("rent")}}, decodeRecord},
-	"body_v1":         {fullBody(), decodeBody},
-	"body_v1_nulls":   {&Body{Original: contract.Message{Value: []byte{}, Headers: []contract.Header{{Key: "null"}}}}, decodeBody},
-	"evidence_v1":     {fullEvidence(), decodeEvidence},
-	"arrival_v1":      {fullArrival(), decodeArrival},
+	"record_v1":        {fullRecord(), decodeRecord},
+	"record_v1_short":  {&Record{ID: "rent", Key: "rent", State: Eligible, Asker: Asker{Key: []byte("rent")}}, decodeRecord},
+	"record_v1_erased": {erasedRecord(), decodeRecord},
+	"body_v1":          {fullBody(), decodeBody},
+	"body_v1_nulls":    {&Body{Original: contract.Message{Value: []byte{}, Headers: []contract.Header{{Key: "null"}}}}, decodeBody},
+	"evidence_v1":      {fullEvidence(), decodeEvidence},
+	"arrival_v1":       {fullArrival(), decodeArrival},
 }
 
 func TestGoldenBytes(t *testing.T) {
@@ -134,7 +142,7 @@ func TestSamplesSetEveryField(t *testing.T) {
 			}
 		}
 	}
-	for _, sample := range []stored{fullRecord(), fullBody(), fullArrival(), fullEvidence()} {
+	for _, sample := range []stored{erasedRecord(), fullBody(), fullArrival(), fullEvidence()} {
 		check(fmt.Sprintf("%T", sample), reflect.ValueOf(sample))
 	}
 }

@@ -1,10 +1,6 @@
 package delivery
 
-import (
-	"cmp"
-
-	"github.com/duebell/duebell/internal/contract"
-)
+import "github.com/duebell/duebell/internal/contract"
 
 // Operator is who gave a command, and why.
 type Operator struct{ Actor, Note string }
@@ -19,6 +15,39 @@ const (
 	SkipDeadline = "its deadline has passed; give a new one"
 )
 
+// What a command did, or failed to do, that its name does not say.
+const (
+	Unsettled       = "its call may have taken effect, so it stays until that is settled, with no further call"
+	CaveatDeadline  = "it keeps its own deadline, which is later"
+	CaveatCancelled = "it is unfinished, so this cancels it too"
+)
+
+// Mark tells one spell in a state that waits for a person from the next. It is zero for
+// any other state, in which a reminder changes by itself.
+func Mark(state State, attempts, throttles int) int {
+	if state != Review && state != DeadLettered && state != Expired {
+		return 0
+	}
+	return (attempts+throttles)*int(numStates) + int(state)
+}
+
+// IfUnchanged applies an order to a reminder that still has the Mark which a preview saw.
+type IfUnchanged struct {
+	Input
+	Mark int
+}
+
+func (in IfUnchanged) apply(s *step) {
+	switch {
+	case in.Mark == 0 || in.Mark == Mark(s.State, s.Attempts, s.Throttles):
+		in.Input.apply(s)
+	case s.State.isReminder():
+		s.fx.Skipped = "it changed after the preview, and is now " + s.State.String()
+	default:
+		s.skipForState()
+	}
+}
+
 func (s *step) skipForState() {
 	s.fx.Skipped = SkipAbsent
 	if s.State.isReminder() {
@@ -29,7 +58,7 @@ func (s *step) skipForState() {
 // Replay sends a failed reminder again, or moves a waiting one to the front.
 type Replay struct {
 	Operator
-	// NewDeadline replaces the reminder's, unless it is zero.
+	// NewDeadline replaces the reminder's, unless it is zero or that is later.
 	NewDeadline contract.Instant
 }
 
@@ -47,7 +76,8 @@ func (in Replay) apply(s *step) {
 // sendAgain queues the reminder first, with a fresh attempt budget, unless a
 // cancel or its deadline forbids that.
 func (s *step) sendAgain(deadline contract.Instant) bool {
-	deadline = cmp.Or(deadline, s.Deadline)
+	later := deadline != 0 && s.Deadline > deadline
+	deadline = max(deadline, s.Deadline)
 	switch {
 	case s.Cancel != nil:
 		s.fx.Skipped = SkipCancel
@@ -55,6 +85,9 @@ func (s *step) sendAgain(deadline contract.Instant) bool {
 	case deadline != 0 && deadline <= max(s.now, s.NotBefore):
 		s.fx.Skipped = SkipDeadline
 		return false
+	}
+	if later {
+		s.fx.Caveat = CaveatDeadline
 	}
 	s.setDeadline(deadline, max(s.now, s.NotBefore))
 	s.Unknown, s.Failures, s.Asks, s.NextAttempt, s.Front = NoReason, 0, 0, s.now, true
@@ -91,7 +124,7 @@ func (in Resolve) apply(s *step) {
 		s.end(Delivered, ResolvedByOperator, detail)
 	case AsSuppressed:
 		s.Unknown = NoReason
-		s.end(Suppressed, Cancelled, detail)
+		s.end(Suppressed, ResolvedByOperator, detail)
 	case AsResend:
 		if !s.sendAgain(in.NewDeadline) {
 			return
@@ -114,5 +147,8 @@ func (in OperatorCancel) apply(s *step) {
 		s.fx.Skipped = SkipCancel
 	default:
 		s.cancel(PendingCancel{Detail: withReason("cancelled by "+in.Actor, in.Note)}, in.entry(EntryCancel))
+		if s.HasBody() {
+			s.fx.Skipped = Unsettled
+		}
 	}
 }

@@ -136,14 +136,14 @@ func (w *world) command(in Input) (fx Effects, applied bool) {
 }
 
 func (w *world) replay() {
-	deadline := w.newDeadline()
+	deadline, own := w.newDeadline(), w.record.Deadline
 	fx, applied := w.command(Replay{Operator{Actor: "ana"}, deadline})
 	failed := w.ending == "dead_lettered" || w.ending == "expired"
 	switch {
 	case applied && (w.ending != "" && !failed || w.doubt || w.accepted > 0 || w.open || w.cancelled):
 		w.t.Fatalf("a replay took a reminder that is settled, cancelled or in doubt: %+v", w.record)
 	case applied:
-		w.sendAgain(deadline)
+		w.sendAgain(deadline, own)
 	case failed && !w.cancelled && deadline > max(w.now, w.notBefore):
 		w.t.Fatalf("a replay skipped a failed reminder, as %s", fx.Skipped)
 	}
@@ -153,6 +153,7 @@ func (w *world) replay() {
 // resolve takes the operator's word for what the receiver did.
 func (w *world) resolve() {
 	as, deadline := oneOf(w.draw, "as", AsResend, AsDelivered, AsSuppressed), w.newDeadline()
+	own := w.record.Deadline
 	fx, applied := w.command(Resolve{Operator{Actor: "ana"}, as, deadline})
 	switch {
 	case applied && w.ending != "review", !applied && w.ending == "review" && as != AsResend:
@@ -164,17 +165,17 @@ func (w *world) resolve() {
 		w.doubt, w.accepted = false, 0
 	default:
 		w.doubt, w.accepted = false, 0
-		w.sendAgain(deadline)
+		w.sendAgain(deadline, own)
 	}
 	w.observe(fx)
 }
 
 // sendAgain expects a fresh budget of attempts, and of max_age if there is no deadline.
-func (w *world) sendAgain(deadline contract.Instant) {
+func (w *world) sendAgain(deadline, own contract.Instant) {
 	w.ending, w.failures, w.quietUntil = "", 0, 0
 	switch {
 	case deadline != 0:
-		w.limit = deadline
+		w.limit = max(deadline, own)
 	case w.record.Deadline == 0 && w.policy.MaxAge > 0:
 		w.limit = max(w.now, w.notBefore).Add(w.policy.MaxAge)
 	}

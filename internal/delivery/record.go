@@ -49,6 +49,8 @@ type Record struct {
 	AwaitsLookup bool
 	// Front puts a replayed reminder ahead of others for its next call.
 	Front bool
+	// Erased says that nothing of its payload or its replies is kept. It is of the second format level.
+	Erased bool
 	// Lease is the latest one. Its Token outlives it, to match a lookup or a late result to its call.
 	Lease Lease
 	// Cancel is one that could not end the reminder, because a call may have

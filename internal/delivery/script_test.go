@@ -114,6 +114,8 @@ func (s *script) command(name string) {
 		s.apply(s.doubt.Over(Resolve{Operator: s.operator(), As: Resolution(s.text("as", "")), NewDeadline: arg(s, parseClock, "deadline", 0)}))
 	case "operator-cancel":
 		s.apply(OperatorCancel{s.operator()})
+	case "erase":
+		s.apply(Erase{s.operator()})
 	case "lease":
 		s.lease(true)
 	case "no-call":

@@ -109,5 +109,8 @@ func StateNames() (names []string) {
 	return names
 }
 
+// StateNamed returns Absent for a name that is no state's.
+func StateNamed(name string) State { return State(max(slices.Index(stateNames[:], name), 0)) }
+
 // ReasonNames lists every reason.
 func ReasonNames() []string { return slices.Clone(reasonNames[NoReason+1:]) }

@@ -23,10 +23,13 @@ type Effects struct {
 	// Body is to be stored. NewPayload replaces only the stored payload.
 	Body       *Body
 	NewPayload []byte
-	// Skipped says why an operator's command did not apply.
-	Skipped string
+	// Skipped says why an operator's command did not do what was asked, even if it changed the record.
+	// Caveat is what the operator should know of one that did.
+	Skipped, Caveat string
 
 	Repeat, UnknownResend, TicketOverdue bool
+	// CameDue says that the reminder has begun to wait for its first call.
+	CameDue bool
 	// Exhausted says that a blocking destination has just run out of attempts.
 	Exhausted bool
 }
@@ -40,6 +43,9 @@ func Step(r Record, in Input, p *Policy, now contract.Instant) (Record, Effects)
 	in.apply(s)
 	if s.fx.Changed {
 		s.Changed = now
+	}
+	if s.Erased {
+		s.scrub()
 	}
 	return s.Record, s.fx
 }
@@ -91,6 +97,7 @@ func (s *step) proceed() {
 	case s.now < s.NotBefore:
 		s.enter(Scheduled, NotYetEligible)
 	case s.State != Eligible:
+		s.fx.CameDue = s.State == Absent || s.State == Scheduled
 		s.enter(Eligible, NoReason)
 	}
 }
@@ -200,8 +207,10 @@ func (s *step) withLastFailure(detail string) string {
 	if s.Detail == "" {
 		return detail
 	}
-	return detail + "; before that, " + s.Detail
+	return detail + beforeThat + s.Detail
 }
+
+const beforeThat = "; before that, "
 
 func (s *step) outcome(to Asker) contract.Outcome {
 	return contract.Outcome{

@@ -53,9 +53,9 @@ type Entry struct {
 const (
 	// MaxTimeline bounds a record however often it is retried or replayed.
 	MaxTimeline = 24
-	// timelineHead is how many first entries outlive later ones, since they
+	// TimelineHead is how many first entries outlive later ones, since they
 	// usually show how the trouble began.
-	timelineHead = 4
+	TimelineHead = 4
 	// maxJoined bounds the senders that wait on one reminder; the oldest goes.
 	maxJoined = 8
 )
@@ -66,5 +66,5 @@ func appendEntry(timeline []Entry, e Entry) []Entry {
 	if len(timeline) < MaxTimeline {
 		return append(slices.Clip(timeline), e)
 	}
-	return slices.Concat(timeline[:timelineHead], timeline[timelineHead+1:], []Entry{e})
+	return slices.Concat(timeline[:TimelineHead], timeline[TimelineHead+1:], []Entry{e})
 }

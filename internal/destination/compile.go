@@ -148,8 +148,8 @@ func (c *check) settings(name string, s Spec) sender.Settings {
 		Encoding: encodings[setting.Choice(c.at("encoding", s.Encoding), encodings...)],
 
 		SuccessWhen: s.SuccessWhen, RejectWhen: s.RejectWhen, RetryWhen: s.RetryWhen, UnknownWhen: s.UnknownWhen,
-		ProviderMessageID: s.ProviderMessageID,
-		Record:            s.Record,
+		ProviderMessageID: s.ProviderMessageID, ErrorCode: s.ErrorCode,
+		Record: s.Record,
 
 		IdempotencyHeader: cmp.Or(s.IdempotencyHeader.Name, defaults["idempotency_header.name"]),
 		IdempotencyQuoted: setting.Bool(c.at("idempotency_header.quoted", s.IdempotencyHeader.Quoted)),

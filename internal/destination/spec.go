@@ -33,6 +33,7 @@ type Spec struct {
 	RetryWhen         string            `json:"retry_when,omitempty" yaml:"retry_when"`
 	UnknownWhen       string            `json:"unknown_when,omitempty" yaml:"unknown_when"`
 	ProviderMessageID string            `json:"provider_message_id,omitempty" yaml:"provider_message_id"`
+	ErrorCode         string            `json:"error_code,omitempty" yaml:"error_code"`
 	Record            map[string]string `json:"record,omitempty" yaml:"record"`
 	KeepResponse      Scalar            `json:"keep_response,omitempty" yaml:"keep_response"`
 	Retry             Retry             `json:"retry,omitzero" yaml:"retry"`

@@ -36,6 +36,7 @@ func (s *Stack) Run(ctx context.Context, use func(context.Context) error) error 
 		running.Go(func() {
 			defer stop()
 			opts := service.Options{Log: s.log.With("program", name), Socket: socket, TransactionalSuffix: s.suffix}
+			opts.Load = s.reload
 			// The embedded broker can lose records when it is killed, and nothing here is precious.
 			opts.AcceptLostLedger = true
 			if err := program(ctx, s.Config, opts); err != nil {

@@ -41,6 +41,8 @@ type Stack struct {
 
 	log      *slog.Logger
 	receiver *receiver
+	// reload reads the user's file again.
+	reload func() (*config.Config, error)
 	// The programs are handed these sockets. A port that was closed for them to
 	// bind could be taken by anyone in between.
 	processorSocket, routerSocket net.Listener
@@ -108,6 +110,17 @@ func (s *Stack) open(ctx context.Context, opts Options) error {
 	s.Config, err = file.load(at)
 	if err != nil {
 		return err
+	}
+	s.reload = func() (*config.Config, error) {
+		file, err := readSettings(opts.Config, opts.Dir)
+		if err != nil {
+			return nil, err
+		}
+		cfg, err := file.load(at)
+		if err != nil {
+			return nil, err
+		}
+		return cfg, file.publish(at, dir)
 	}
 
 	s.startReceiver(receiver)

@@ -108,6 +108,10 @@ func (r *revisit) by(t time.Time) { r.at = delay.Earliest(r.at, t) }
 func (s *Scheduler) candidateOf(l *lane, again *revisit, now time.Time) candidate {
 	calls, call, blocked := l.firstUnexpired(s.room, again, now)
 	lookups, lookup := l.dueLookups(again, now)
+	l.progress.setWaiting(calls != nil, now)
+	if calls != nil {
+		l.progress.firm = call.Firm
+	}
 	if calls == nil && lookups == nil {
 		l.setHeld(delivery.NoReason, now)
 		s.lines.file(l, nil, urgency{})

@@ -33,8 +33,8 @@ func (s *Scheduler) start(c candidate, now time.Time) *Job {
 		}
 	}
 	// Regions beyond those that are indexed share a lane, but not a budget.
-	if _, limited := s.limits.Regions[work.Record.Region]; limited && work.Record.Region != l.Region {
-		job.budgets[1] = s.region(work.Record.Region).budget
+	if own := work.Record.Region; own != l.Region && s.regionRates[contract.FoldName(own)].PerSecond > 0 {
+		job.budgets[1] = s.region(own).budget
 	}
 	job.startAt = now.Add(s.meter.Plan(job.budgets, now))
 	s.capacity.count(job, 1, now)
@@ -46,7 +46,7 @@ func (s *Scheduler) start(c candidate, now time.Time) *Job {
 func (s *Scheduler) Done(job *Job, used bool, now time.Time) {
 	l := job.lane
 	if used {
-		l.draining.Tick(now)
+		l.progress.endedAt = now
 	} else {
 		s.meter.Refund(job.budgets, now)
 	}

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
@@ -84,14 +85,11 @@ type lane struct {
 	// heldBy is why due reminders wait now; lastHeld and lastHeldAt outlive it.
 	heldBy, lastHeld delivery.Reason
 	lastHeldAt       contract.Instant
-	draining         admission.Pace
+	progress         progress
 }
 
-// Windows of the two rate estimates: one steers leasing, one is shown to people.
-const (
-	finishingWindow = 100 * time.Millisecond
-	drainingWindow  = 10 * time.Second
-)
+// finishingWindow is that of the estimate which steers leasing.
+const finishingWindow = 100 * time.Millisecond
 
 func (s *Scheduler) receiver(name string) *receiver {
 	r := s.receivers[name]
@@ -110,6 +108,7 @@ func (s *Scheduler) configure(r *receiver) {
 	if d := all.Get(r.name); d != nil {
 		r.endpoint, r.limits = d.Endpoint, d.Limits
 	}
+	r.limits.Rate = cmp.Or(s.limits.Overrides[admission.Lane{Destination: r.name}], r.limits.Rate)
 	r.claim = admission.Claim{Limit: r.limits.Concurrency, Sole: all.Len() == 1, Regional: len(s.limits.Regions) > 1 || len(r.lanes) > 1}
 	r.allSlots = s.limits.Concurrency
 	s.meter.SetRate(r.budget, r.limits.Rate)
@@ -124,20 +123,22 @@ func (s *Scheduler) lane(r *receiver, region string) *lane {
 	}
 	l := &lane{
 		Lane: admission.Lane{Destination: r.name, Region: region}, receiver: r, region: s.region(region),
-		finishing: admission.Pace{Window: finishingWindow}, draining: admission.Pace{Window: drainingWindow},
+		finishing: admission.Pace{Window: finishingWindow},
 	}
 	r.lanes = append(r.lanes, l)
 	s.configure(r)
 	return l
 }
 
+// region takes a name in any case.
 func (s *Scheduler) region(name string) *region {
+	name = contract.FoldName(name)
 	r := s.regions[name]
 	if r == nil {
 		r = &region{budget: s.meter.Budget(regionBudget + name)}
 		s.regions[name] = r
 	}
-	if r.line == nil && s.limits.Regions[name].PerSecond > 0 {
+	if r.line == nil && s.regionRates[name].PerSecond > 0 {
 		r.line = s.newLine(func(now time.Time) (bool, time.Time) {
 			again := s.meter.Await(r.budget, s.Lead.length(), now)
 			return again.IsZero() && s.capacity.free() > 0, again
@@ -168,39 +169,4 @@ func (l *lane) setHeld(reason delivery.Reason, now time.Time) {
 		l.lastHeld, l.lastHeldAt = l.heldBy, contract.At(now)
 	}
 	l.heldBy = reason
-}
-
-// LaneState is what only the scheduler knows about a lane.
-type LaneState struct {
-	// HeldBy is the reason for which the lane's eligible reminders read as
-	// deferred. It is never written to them.
-	HeldBy delivery.Reason
-	// Rate is calls a second lately, and Allowed this processor's part of the
-	// tightest budget, or zero.
-	Rate, Allowed float64
-	InFlight      int
-	Degraded      bool
-}
-
-// Lanes returns every lane that has had work.
-func (s *Scheduler) Lanes(now time.Time) map[admission.Lane]LaneState {
-	lanes := map[admission.Lane]LaneState{}
-	for _, r := range s.all {
-		for _, l := range r.lanes {
-			state := LaneState{
-				Rate: l.draining.PerSecond(now), InFlight: l.outstanding,
-				Degraded: r.breaker.Open() || r.endpoint == nil && len(l.calls) > 0,
-			}
-			if len(l.calls) > 0 {
-				state.HeldBy = l.heldBy
-			}
-			for _, budget := range []*admission.Budget{r.budget, l.region.budget, s.budget} {
-				if allowed := s.meter.Allowed(budget, now); allowed > 0 && (state.Allowed == 0 || allowed < state.Allowed) {
-					state.Allowed = allowed
-				}
-			}
-			lanes[l.Lane] = state
-		}
-	}
-	return lanes
 }

@@ -52,7 +52,7 @@ func TestNothingIsLentBeyondTheMembershipThatIsProven(t *testing.T) {
 	}
 	a.Peers.Borrow(b.Peers.Answer(q, start.Add(time.Minute), start), start, start)
 	lane := admission.Lane{Destination: "sms"}
-	if during, after := a.Lanes(start)[lane].Allowed, a.Lanes(start.Add(admission.LoanTerm))[lane].Allowed; during != 10 || after != 5 {
+	if during, after := a.Lanes(start)[lane].Budgets[0].Allowed, a.Lanes(start.Add(admission.LoanTerm))[lane].Budgets[0].Allowed; during != 10 || after != 5 {
 		t.Errorf("the borrower has %v a second, and %v after the loan", during, after)
 	}
 }

@@ -13,7 +13,7 @@ func (s *Scheduler) ObservePrecheck(job *Job, current *delivery.Record, took tim
 	r := job.lane.receiver
 	r.precheckTime += (min(took, s.limits.StartWindow/4) - r.precheckTime) / 4
 	return current != nil && current.State == delivery.Eligible && current.Hash == job.hash &&
-		r.endpoint == job.Endpoint && !s.pauses.Cover(job.Lane)
+		r.endpoint == job.Endpoint && !s.pauses.Cover(admission.Lane{Destination: current.Destination, Region: current.Region})
 }
 
 // ObserveInquiry learns from a precheck or a lookup that ends its job. Those may go to
@@ -29,6 +29,7 @@ func (s *Scheduler) ObserveInquiry(report Report, now time.Time) {
 		job.lane.lookupsHang = job.hung
 	case report.Answer.Finding == delivery.NoAnswer:
 		job.lane.failed(job)
+		job.lane.progress.failure = report.Answer.Detail
 	default:
 		job.lane.succeeded(job.way)
 	}
@@ -39,6 +40,7 @@ func (s *Scheduler) ObserveInquiry(report Report, now time.Time) {
 // A failure says nothing of the receiver if a later call has succeeded meanwhile.
 func (s *Scheduler) ObserveResult(job *Job, result delivery.Result, now time.Time) {
 	l, r := job.lane, job.lane.receiver
+	l.progress.observe(result, now)
 	job.hung = result.Duration >= r.policy.Timeout*9/10
 	if s.capacity.observeWait(job, result.Duration, now); !job.hung {
 		l.lastAnswered = max(l.lastAnswered, job.Order)

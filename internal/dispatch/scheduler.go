@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
+	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/destination"
 )
 
@@ -21,6 +22,8 @@ type Limits struct {
 	// Rate is over all destinations, and Regions over all of them in one region.
 	Rate    admission.Rate
 	Regions map[string]admission.Rate
+	// Overrides replace the rates of destinations and of regions, each named alone.
+	Overrides map[admission.Lane]admission.Rate
 	// Concurrency is the processor's number of slots.
 	Concurrency int
 	// StartWindow is how soon after its commit a call must start.
@@ -36,9 +39,11 @@ type Scheduler struct {
 	log    *slog.Logger
 	pauses Pauses
 
-	meter   admission.Meter
-	budget  *admission.Budget
-	regions map[string]*region
+	meter  admission.Meter
+	budget *admission.Budget
+	// These are by folded name.
+	regions     map[string]*region
+	regionRates map[string]admission.Rate
 
 	// all lists the receivers in the order in which they were made.
 	receivers map[string]*receiver
@@ -82,17 +87,26 @@ func New(name uint64, log *slog.Logger) *Scheduler {
 func (s *Scheduler) SetLimits(limits Limits) {
 	s.limits, s.capacity.pools.Total = limits, limits.Concurrency
 	s.meter.SetRate(s.budget, limits.Rate)
+	s.regionRates = map[string]admission.Rate{}
+	for name, rate := range limits.Regions {
+		s.regionRates[contract.FoldName(name)] = rate
+	}
+	for scope, rate := range limits.Overrides {
+		if scope.Region != "" {
+			s.regionRates[contract.FoldName(scope.Region)] = rate
+		}
+	}
 	// A budget must be there to fill, or to be lent, before it is first used here.
-	for _, name := range slices.Sorted(maps.Keys(limits.Regions)) {
+	for _, name := range slices.Sorted(maps.Keys(s.regionRates)) {
 		s.region(name)
 	}
 	for _, name := range limits.Destinations.Names() {
-		if limits.Destinations.Get(name).Limits.Rate.PerSecond > 0 {
+		if limits.Destinations.Get(name).Limits.Rate.PerSecond > 0 || limits.Overrides[admission.Lane{Destination: name}].PerSecond > 0 {
 			s.receiver(name)
 		}
 	}
 	for name, region := range s.regions {
-		s.meter.SetRate(region.budget, limits.Regions[name])
+		s.meter.SetRate(region.budget, s.regionRates[name])
 	}
 	for _, r := range s.all {
 		s.configure(r)
@@ -158,7 +172,17 @@ func (s *Scheduler) Withdraw(q Queue, source Source) {
 // Pauses is a set of paused lanes. An empty Destination or Region stands for all.
 type Pauses map[admission.Lane]bool
 
+// Add pauses a lane, with its region in any case.
+func (p Pauses) Add(l admission.Lane) {
+	l.Region = contract.FoldName(l.Region)
+	p[l] = true
+}
+
 // Cover reports whether a lane is paused.
 func (p Pauses) Cover(l admission.Lane) bool {
-	return len(p) > 0 && (p[l] || p[admission.Lane{Destination: l.Destination}] || p[admission.Lane{Region: l.Region}])
+	if len(p) == 0 {
+		return false
+	}
+	l.Region = contract.FoldName(l.Region)
+	return p[l] || p[admission.Lane{Destination: l.Destination}] || p[admission.Lane{Region: l.Region}]
 }

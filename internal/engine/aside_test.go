@@ -29,7 +29,7 @@ func (r *rig) expectAside(cause error) {
 func TestTheInboxStopsBeforeWhatCannotBeUnderstood(t *testing.T) {
 	for name, write := range map[string]func(*rig){
 		"an unknown kind":    func(r *rig) { r.inbox("rumour", nil) },
-		"an unknown command": func(r *rig) { r.command("op", "erase", "later0") },
+		"an unknown command": func(r *rig) { r.command("op", "archive", "later0") },
 		"an unreadable receipt": func(r *rig) {
 			r.must(r.store.Restore([]statestore.Change{{Key: statestore.Key(statestore.KindAction, "op/"), Value: []byte(`{"version": 2}`)}}, r.store.Checkpoint()))
 			r.command("op", query.KindCancel, "later0")

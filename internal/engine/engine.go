@@ -8,7 +8,6 @@ package engine
 import (
 	"cmp"
 	"log/slog"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -52,6 +51,9 @@ type Engine struct {
 	// shards is sorted by number. calls has an entry for every shard that has been opened, or has had a result.
 	shards []*shard
 	calls  map[int32]*ledger.Calls
+	// overrides are the rates that operators have set, of which the first runs out at overridesEnd.
+	overrides    map[admission.Lane]admission.Rate
+	overridesEnd time.Time
 	// serving is the number of shards that the scheduler's share was last set for.
 	serving int
 	// lentUntil is when the loans end that were out as each shard stopped serving.
@@ -82,6 +84,7 @@ func New(o Options) *Engine {
 	}
 	e.shared = ledger.Shared{
 		FailureRetention: o.Layout.Topics[o.Config.Topics.Error()].Retention,
+		CompactionLag:    o.Layout.Topics[o.Config.Topics.Changelog()].MaxCompactionLag,
 		Owner:            o.Owner, StartWindow: o.Config.StartWindow, Rand: o.Rand, Journal: o.Journal,
 		Scheduler: e.scheduler, Log: o.Log, Skip: o.Skip, SetAside: o.SetAside,
 	}
@@ -94,14 +97,13 @@ func New(o Options) *Engine {
 func (e *Engine) Reload(cfg *config.Config) {
 	e.cfg = cfg
 	e.shared.Destinations, e.shared.Regional, e.shared.Retention = cfg.Destinations, len(cfg.Regions) > 0, cfg.Retention
-	e.scheduler.SetLimits(dispatch.Limits{
-		Destinations: cfg.Destinations, Rate: cfg.Rate, Regions: cfg.Regions, Concurrency: cfg.Concurrency, StartWindow: cfg.StartWindow,
-	})
+	e.setLimits()
 }
 
 // Open gives the engine a restored shard.
 func (e *Engine) Open(r *ledger.Restored, now time.Time) {
-	s := &shard{number: r.Number, store: r.Store, outbox: outbox{engine: e, number: r.Number}}
+	s := &shard{number: r.Number, store: r.Store}
+	s.outbox = outbox{engine: e, shard: s}
 	at, _ := e.find(r.Number)
 	e.shards = slices.Insert(e.shards, at, s)
 	s.Shard = ledger.Open(r, &e.shared, e.callsOf(r.Number), &s.outbox, now)
@@ -112,7 +114,7 @@ func (e *Engine) Open(r *ledger.Restored, now time.Time) {
 	for _, hold := range s.Limits.TakeHolds(now) {
 		e.scheduler.Hold(hold, now)
 	}
-	e.gatherPauses()
+	e.gatherOrders(now)
 }
 
 // Shard returns an open shard's ledger, or nil.
@@ -164,7 +166,7 @@ func (e *Engine) Drop(number int32, now time.Time) {
 	e.lentUntil[number] = e.scheduler.Peers.LentUntil()
 	s.dropped, e.shards = true, slices.Delete(e.shards, at, at+1)
 	e.reshare(now)
-	e.gatherPauses()
+	e.gatherOrders(now)
 	s.Close(func(job *dispatch.Job) { e.Finish(dispatch.Unstarted(job), now) })
 	e.err = cmp.Or(e.err, s.Err())
 	if len(e.shards) == 0 {
@@ -180,16 +182,6 @@ func (e *Engine) find(number int32) (int, *shard) {
 		return at, nil
 	}
 	return at, e.shards[at]
-}
-
-// gatherPauses pauses a lane for the whole processor if any of its shards says so.
-// Every shard is sent each pause and resume, so they differ only briefly.
-func (e *Engine) gatherPauses() {
-	all := dispatch.Pauses{}
-	for _, s := range e.shards {
-		maps.Copy(all, s.Pauses())
-	}
-	e.scheduler.SetPauses(all)
 }
 
 // Level returns the format level that the engine writes at.

@@ -57,7 +57,7 @@ func (e *Engine) Intake(number int32, items []intake.Item, now time.Time) (rest 
 		switch {
 		case errors.Is(item.Fault, wire.ErrNewer):
 			s.StopAtInboxRecord(item.Fault)
-			e.gatherPauses()
+			e.gatherOrders(now)
 		case item.Refusal != nil:
 			s.outbox.Publish(item.Arrival.Rejected(item.Refusal, contract.At(now)))
 		case item.Arrival != nil:
@@ -70,7 +70,7 @@ func (e *Engine) Intake(number int32, items []intake.Item, now time.Time) (rest 
 			if err := s.ApplyCommand(item.Command, now); err != nil {
 				s.StopAtInboxRecord(err)
 			}
-			e.gatherPauses()
+			e.gatherOrders(now)
 		}
 	}
 	return nil
@@ -79,6 +79,7 @@ func (e *Engine) Intake(number int32, items []intake.Item, now time.Time) (rest 
 // route accepts an event in the shard that owns its key. If it was written to another
 // partition, it gets there by way of that shard's inbox.
 func (e *Engine) route(s *shard, item *intake.Item, now time.Time) {
+	s.Refusals.Accepted()
 	switch {
 	case item.Inbox || item.Home == s.number:
 		s.Accept(item.Arrival, item.Inbox, now)
@@ -103,6 +104,12 @@ func (e *Engine) route(s *shard, item *intake.Item, now time.Time) {
 // else happens first; zero is never. Call it after every other method that takes a time.
 func (e *Engine) Advance(now time.Time) (inquiries []*dispatch.Job, wake time.Time) {
 	e.keepHolds(now)
+	if !e.overridesEnd.IsZero() && !now.Before(e.overridesEnd) {
+		e.gatherOrders(now)
+	}
+	if !e.overridesEnd.IsZero() {
+		wake = delay.Alarm(e.overridesEnd, now)
+	}
 	for _, s := range e.shards {
 		wake = delay.Earliest(wake, s.Tick(now))
 	}

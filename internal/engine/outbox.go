@@ -1,12 +1,15 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/stream"
 )
 
@@ -14,7 +17,7 @@ import (
 // tickets and forwards. It is the shard's ledger.Outbox.
 type outbox struct {
 	engine  *Engine
-	number  int32
+	shard   *shard
 	records []*kgo.Record
 	tally   tally
 }
@@ -26,8 +29,15 @@ func (o *outbox) write(topic string, partition int32, m contract.Message) {
 
 func (o *outbox) Publish(outcome *contract.Outcome) {
 	cfg := o.engine.cfg
+	outcome.Withheld = !cfg.KeepOriginal
+	if outcome.Outcome == contract.OutcomeRejected && slices.Contains(query.RefusalReasons, outcome.Reason) {
+		o.shard.Refusals.Note(outcome)
+		if outcome.Withheld {
+			outcome.Detail = delivery.RejectionCause(outcome.Detail) // it may quote the record
+		}
+	}
 	write := func(topic string) {
-		o.write(topic, stream.ByKey(o.number), outcome.Message(int(o.engine.layout.MaxBytes(topic))))
+		o.write(topic, stream.ByKey(o.shard.number), outcome.Message(int(o.engine.layout.MaxBytes(topic))))
 	}
 	switch {
 	case outcome.Outcome != contract.OutcomeDelivered:
@@ -48,7 +58,10 @@ func (o *outbox) Changed(r *delivery.Record, fx delivery.Effects, now time.Time)
 	if fx.Tier != 0 {
 		// All of a processor's tickets go to one partition of their tier, since a
 		// transaction pays for each partition that it touches.
-		o.write(e.cfg.Topics.Retry(fx.Tier), stream.ByKey(e.shards[0].number), contract.Message{Value: r.Ticket(o.number).Encode()})
+		o.write(e.cfg.Topics.Retry(fx.Tier), stream.ByKey(e.shards[0].number), contract.Message{Value: r.Ticket(o.shard.number).Encode()})
+	}
+	if fx.CameDue {
+		e.scheduler.Arrived(admission.Lane{Destination: r.Destination, Region: o.shard.store.IndexedRegion(r.Region)}, r.Expires, now)
 	}
 	if fx.Exhausted {
 		e.scheduler.Trip(r.Destination, r.Detail, now)

@@ -84,6 +84,9 @@ func (r *reporter) committed(b *Batch, now time.Time) {
 
 func (r *reporter) outcome(o *contract.Outcome) {
 	subject := telemetry.Subject{Region: o.Region, Destination: o.Destination, Type: o.Type}
+	if o.Outcome == contract.OutcomeDeadLettered || o.Outcome == contract.OutcomeExpired || o.Outcome == contract.OutcomeReview {
+		r.metrics.Trouble(o.Destination)
+	}
 	r.metrics.Outcome(subject, o.Outcome, o.Reason)
 	if o.Outcome != contract.OutcomeRejected {
 		r.metrics.Ending(subject, o.Outcome, o.Attempts)

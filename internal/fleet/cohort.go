@@ -2,11 +2,13 @@ package fleet
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delay"
+	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/stream"
 )
@@ -21,35 +23,50 @@ const (
 	missingPatience = time.Minute
 )
 
-// IncompleteError refuses an operation that would silently leave some shards out.
-type IncompleteError struct{ query.Coverage }
+// cohort is the reminders that one operation takes. Nothing that comes to match later is
+// added, so a replay cannot chase its own failures.
+type cohort struct {
+	spool
+	fleet   *Fleet
+	request query.Request
+	risks   []query.Risk
+	// passedOver counts those that were asked for, by name or by a preview, and are not in the spool.
+	passedOver map[string]int64
 
-func (e IncompleteError) Error() string {
-	return fmt.Sprintf("shards %v did not answer; see duebell status, and try again when they are served", e.Missing)
+	// These are a preview's: what it had of the ledger, if that was all that matched, or of the error topic.
+	shown   seqSet
+	sources map[contract.Source]bool
 }
 
-// Preview says what a request would do now, and does nothing.
-func (f *Fleet) Preview(ctx context.Context, request query.Request) (query.Preview, error) {
-	if err := f.check(ctx, &request, true); err != nil {
-		return query.Preview{}, err
-	}
-	if request.Rejected {
-		preview, _, err := f.rejected(ctx, request, false)
-		return preview, err
-	}
-	if request.Input() == nil {
-		return query.Preview{}, query.Invalid("a pause or a resume has no preview")
-	}
-	all := f.ask(ctx, query.Question{Preview: &request})
-	sum := query.Preview{Coverage: all.Coverage, Skipped: map[string]int64{}}
+func newCohort(f *Fleet, request query.Request) *cohort {
+	return &cohort{spool: spool{dir: f.Config().StateDir}, fleet: f, request: request, passedOver: map[string]int64{}}
+}
+
+// order has only what a processor of the first format level knows.
+func (c *cohort) order() *query.Order {
+	o := c.request.Order
+	return &query.Order{Kind: o.Kind, As: o.As, NewDeadline: o.NewDeadline, Actor: o.Actor}
+}
+
+const skipNotMatched = "it is not in the ledger, or another filter leaves it out"
+
+// count asks each shard what the request would do.
+func (c *cohort) count(ctx context.Context) query.Preview {
+	r := c.request
+	all := c.fleet.ask(ctx, query.Question{Preview: &query.Request{Order: *c.order(), ID: r.ID, Filter: r.Filter}, Risks: c.risks})
+	sum := query.Preview{Coverage: all.Coverage, Skipped: map[string]int64{}, Caveats: map[string]int64{}}
 	for _, s := range all.shards {
 		if p := s.Preview; p != nil {
 			sum.Matched, sum.OldestDeadline = sum.Matched+p.Matched, delay.Earliest(sum.OldestDeadline, p.OldestDeadline)
 			query.AddCounts(sum.Skipped, p.Skipped)
+			query.AddCounts(sum.Caveats, p.Caveats)
 		}
 	}
-	sum.Count = limited(sum.Matched, request.Limit)
-	return sum, nil
+	if absent := int64(len(r.Filter.IDs)) - sum.Matched - query.Total(sum.Skipped); absent > 0 && sum.Complete() {
+		sum.Skipped[skipNotMatched] = absent
+	}
+	sum.Count = limited(sum.Matched, r.Limit)
+	return sum
 }
 
 func limited(n, limit int64) int64 {
@@ -59,46 +76,115 @@ func limited(n, limit int64) int64 {
 	return n
 }
 
-func (f *Fleet) check(ctx context.Context, request *query.Request, preview bool) error {
-	if err := request.Check(time.Now(), preview); err != nil {
-		return err
+// preview fixes the cohort, unless a shard is missing.
+func (c *cohort) preview(ctx context.Context) (p query.Preview, err error) {
+	if c.request.Rejected {
+		var members []member
+		p, members, err = errorTopic{c.fleet}.replayable(ctx, c.request, nil)
+		c.sources = map[contract.Source]bool{}
+		for _, m := range members {
+			c.sources[m.source] = true
+		}
+		p.IDs = firstIDs(members)
+		return p, err
 	}
-	if request.Input() == nil {
-		return f.checkScope(ctx, request)
+	c.risks = c.fleet.risksFor(ctx, c.request.Filter)
+	if p = c.count(ctx); !p.Complete() || p.Count == 0 {
+		return p, nil
 	}
-	return f.checkFilter(ctx, request.Filter)
+	seen, err := c.fill(ctx, true, func(int64) {})
+	if incomplete, is := errors.AsType[IncompleteError](err); is {
+		p.Coverage = incomplete.Coverage
+		return p, nil
+	}
+	if p.IDs = firstIDs(c.front); c.request.ID == "" {
+		if p.Count = c.size; c.size != c.request.Limit || p.Matched <= c.size {
+			p.Matched, c.shown = c.size, seen
+		}
+	}
+	return p, err
 }
 
-// cohort fixes which reminders an operation takes. Nothing that comes to match
-// later is added, so a replay cannot chase its own failures.
-func (f *Fleet) cohort(ctx context.Context, request query.Request, into *spool, progress func(selected int64)) error {
-	var (
-		members []member
-		err     error
-	)
-	switch {
-	case request.Input() == nil:
-	case request.Rejected:
-		_, members, err = f.rejected(ctx, request, true)
-	case request.ID != "":
-		members, err = f.holders(ctx, request.ID)
-	default:
-		return f.selectAll(ctx, request, into, progress)
+func firstIDs(members []member) (ids []string) {
+	for _, m := range members[:min(len(members), previewIDs)] {
+		ids = append(ids, m.ID)
 	}
-	into.front, into.size = members, int64(len(members))
+	return ids
+}
+
+// recall makes a previewed cohort ready. Rejected records are too large to keep, so they are read again.
+func (c *cohort) recall(ctx context.Context, _ func(selected int64)) error {
+	if !c.request.Rejected {
+		return nil
+	}
+	err := c.fillRejected(ctx)
+	if lost := int64(len(c.sources)) - c.size; lost > 0 && err == nil {
+		c.passedOver["it has reached the ledger since the preview, or no longer passes"] = lost
+	}
 	return err
 }
 
-func (f *Fleet) selectAll(ctx context.Context, request query.Request, into *spool, progress func(selected int64)) error {
-	perShard := min(cohortRound/int64(f.local.Layout().Shards)+1, cohortPage)
-	selection := query.Select{Filter: request.Filter, Order: &request.Order}
-	seen := seqSet{}
+// gather fixes the cohort of a request that had no preview.
+func (c *cohort) gather(ctx context.Context, progress func(selected int64)) error {
+	switch {
+	case c.request.Scoped():
+		return nil
+	case c.request.Rejected:
+		return c.fillRejected(ctx)
+	}
+	c.risks = c.fleet.risksFor(ctx, c.request.Filter)
+	if len(c.request.Filter.IDs) > 0 {
+		c.passedOver = c.count(ctx).Skipped
+	}
+	_, err := c.fill(ctx, false, progress)
+	return err
+}
+
+func (c *cohort) fillRejected(ctx context.Context) error {
+	preview, members, err := errorTopic{c.fleet}.replayable(ctx, c.request, c.sources)
+	if err == nil && !preview.Complete() {
+		return IncompleteError{preview.Coverage}
+	}
+	c.front, c.size = members, int64(len(members))
+	return err
+}
+
+// fill puts the ledger's reminders in the spool, if marked with what they were like.
+func (c *cohort) fill(ctx context.Context, marked bool, progress func(selected int64)) (seqSet, error) {
+	add := func(row query.Row) error {
+		m := member{ID: row.ID, Shard: row.Shard}
+		if marked {
+			m.Mark = delivery.Mark(delivery.StateNamed(row.State), row.Attempts, row.Throttles)
+		}
+		return c.add(m)
+	}
+	if c.request.ID == "" {
+		return c.selectAll(ctx, c.request.Limit, add, progress)
+	}
+	found, err := c.fleet.Show(ctx, c.request.ID, false)
+	if err == nil && len(found.Reminders) == 0 {
+		return nil, NotFound(found.Coverage, "no reminder has the id %q", c.request.ID)
+	}
+	for _, r := range found.Reminders {
+		// Under another key the id may be on its way to review, unseen.
+		if !marked || c.request.Kind != query.KindResolve || r.State == delivery.Review.String() {
+			err = errors.Join(err, add(r.Row))
+		}
+	}
+	return nil, err
+}
+
+// selectAll visits, oldest first, up to limit of the reminders that the order applies to; zero is all.
+func (c *cohort) selectAll(ctx context.Context, limit int64, visit func(query.Row) error, progress func(selected int64)) (seqSet, error) {
+	perShard := min(cohortRound/int64(c.fleet.local.Layout().Shards)+1, cohortPage)
+	selection := query.Select{Filter: c.request.Filter, Order: c.order()}
+	seen, taken := seqSet{}, int64(0)
 	for answered, more := time.Now(), true; more; {
-		selection.Limit = int(limited(perShard, request.Limit-into.size))
-		all := f.ask(ctx, query.Question{Select: &selection})
+		selection.Limit = int(limited(perShard, limit-taken))
+		all := c.fleet.ask(ctx, query.Question{Select: &selection, Risks: c.risks})
 		if !all.Complete() {
-			if into.size == 0 || time.Since(answered) > missingPatience || !stream.Sleep(ctx, longestPoll) {
-				return IncompleteError{all.Coverage}
+			if taken == 0 || time.Since(answered) > missingPatience || !stream.Sleep(ctx, longestPoll) {
+				return nil, IncompleteError{all.Coverage}
 			}
 			continue
 		}
@@ -110,14 +196,32 @@ func (f *Fleet) selectAll(ctx context.Context, request query.Request, into *spoo
 			if !seen.add(row.Shard, row.Cursor.Seq) {
 				continue
 			}
-			if err := into.add(member{ID: row.ID, Shard: row.Shard}); err != nil || into.size == request.Limit {
-				return err
+			taken++
+			if err := visit(row); err != nil || taken == limit {
+				return seen, err
 			}
 		}
 		answered = time.Now()
-		progress(into.size)
+		progress(taken)
 	}
-	return nil
+	return seen, nil
+}
+
+// leftOut counts the reminders that match now and were not in the preview. It is zero if that is not known.
+func (c *cohort) leftOut(ctx context.Context) (n int64) {
+	if c.shown == nil {
+		return 0
+	}
+	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
+	defer cancel()
+	c.risks = c.fleet.risksFor(ctx, c.request.Filter)
+	_, _ = c.selectAll(ctx, 0, func(row query.Row) error { // what it has counted by an error is still there
+		if c.shown.add(row.Shard, row.Cursor.Seq) {
+			n++
+		}
+		return nil
+	}, func(int64) {})
+	return n
 }
 
 // inOrder merges the shards' pages as far as all of them reach. A shard that filled
@@ -143,28 +247,4 @@ func (s seqSet) add(shard int32, seq uint64) bool {
 	isNew := s[word]&bit == 0
 	s[word] |= bit
 	return isNew
-}
-
-// NotFoundError is an id or an operation that every shard says it does not have.
-type NotFoundError string
-
-func (e NotFoundError) Error() string { return string(e) }
-
-// NotFound is the error for an empty answer. One that lacks a shard proves nothing.
-func NotFound(c query.Coverage, format string, args ...any) error {
-	if !c.Complete() {
-		return IncompleteError{c}
-	}
-	return NotFoundError(fmt.Sprintf(format, args...))
-}
-
-func (f *Fleet) holders(ctx context.Context, id string) (members []member, err error) {
-	found, err := f.Show(ctx, id, false)
-	for _, r := range found.Reminders {
-		members = append(members, member{ID: id, Shard: r.Shard})
-	}
-	if err != nil || len(members) > 0 {
-		return members, err
-	}
-	return nil, NotFound(found.Coverage, "no reminder has the id %q", id)
 }

@@ -59,6 +59,7 @@ type Fleet struct {
 	stopSharing context.CancelFunc
 
 	operations operations
+	previews   previews
 }
 
 // New returns the fleet of a processor that others reach at url. The caller must
@@ -83,6 +84,7 @@ func (f *Fleet) Close() {
 	f.stopSharing()
 	f.sharing.Wait()
 	f.operations.close()
+	f.previews.close()
 	f.writer.Close()
 	f.peers.CloseIdleConnections()
 }
@@ -95,6 +97,13 @@ func (f *Fleet) Answer(ctx context.Context, q query.Question) (query.Reply, erro
 	if s := q.Select; s != nil && (s.Limit < 1 || s.Limit > cohortPage || s.Order != nil && s.Order.Input() == nil) ||
 		q.Preview != nil && q.Preview.Input() == nil {
 		return query.Reply{}, query.Invalid("the question has a limit or a kind that is out of range")
+	}
+	if q.Start != nil {
+		op, err := f.previews.start(f, *q.Start)
+		if err != nil {
+			return query.Reply{Refusal: err.Error()}, nil //nolint:nilerr // it is an answer, for the operator
+		}
+		return query.Reply{Operations: []query.Operation{op}}, nil
 	}
 	reply, err := f.local.Answer(ctx, q)
 	// The list comes first, so that it tells whether a stop found its operation running.
@@ -113,14 +122,26 @@ type answers struct {
 	replies []query.Reply
 	// shards has one reply for each partition that was reported, in order.
 	shards []query.ShardReply
-	// silent says who did not answer, and why.
-	silent []string
+	silent []silence
+}
+
+// silence is why a processor did not answer, or without a URL why the group's members are not known.
+type silence struct {
+	url string
+	err error
+}
+
+func (s silence) String() string {
+	if s.url == "" {
+		return s.err.Error()
+	}
+	return fmt.Sprintf("the processor at %s did not answer: %v", s.url, s.err)
 }
 
 // ask puts a question to every processor at once.
 func (f *Fleet) ask(ctx context.Context, q query.Question) answers {
 	timeout := quickTimeout
-	if q.Preview != nil || q.Select != nil && (q.Select.Order != nil || q.Select.Filter.Timed()) {
+	if s := q.Select; q.Preview != nil || q.Causes != nil || q.Reload || s != nil && (s.Order != nil || s.Filter.Scans() || s.Filter.Named()) {
 		timeout = scanTimeout
 	}
 	urls, err := f.findMembers(ctx, membersMaxAge)
@@ -133,7 +154,7 @@ func (f *Fleet) ask(ctx context.Context, q query.Question) answers {
 		errs    = make([]error, len(urls))
 	)
 	if err != nil {
-		all.silent = append(all.silent, err.Error())
+		all.silent = append(all.silent, silence{err: err})
 	}
 	for i, url := range urls {
 		asking.Go(func() { replies[i], errs[i] = f.askOne(ctx, url, q) })
@@ -143,11 +164,13 @@ func (f *Fleet) ask(ctx context.Context, q query.Question) answers {
 	best := map[int32]query.ShardReply{}
 	for i, reply := range replies {
 		if errs[i] != nil {
-			all.silent = append(all.silent, fmt.Sprintf("the processor at %s did not answer: %v", urls[i], errs[i]))
+			all.silent = append(all.silent, silence{urls[i], errs[i]})
 			continue
 		}
 		// Two members with one address reach the same processor.
-		if slices.ContainsFunc(all.replies, func(r query.Reply) bool { return r.Processor.Instance == reply.Processor.Instance }) {
+		if slices.ContainsFunc(all.replies, func(r query.Reply) bool {
+			return r.Processor.Instance == reply.Processor.Instance && r.Processor.URL == reply.Processor.URL
+		}) {
 			continue
 		}
 		all.replies = append(all.replies, reply)

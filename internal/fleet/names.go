@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
+	"github.com/duebell/duebell/internal/wire"
 )
 
 // names are the destinations and regions that an operator can mean.
@@ -18,6 +20,20 @@ type names struct{ destinations, regions []string }
 func (f *Fleet) configuredNames() names {
 	cfg := f.Config()
 	return names{cfg.Destinations.Names(), slices.Sorted(maps.Keys(cfg.Regions))}
+}
+
+// check refuses a request that could not do what it says, and tidies its names.
+func (f *Fleet) check(ctx context.Context, request *query.Request, preview bool) error {
+	if err := request.Check(time.Now(), preview); err != nil {
+		return err
+	}
+	if (request.Kind == query.KindErase || request.Kind == query.KindLimit) && f.local.Level() < wire.Level2 {
+		return query.Invalid(fmt.Sprintf("%s needs format level 2, which comes once every processor is upgraded; duebell status shows the level", request.Kind))
+	}
+	if request.Scoped() {
+		return f.checkScope(ctx, request)
+	}
+	return f.checkFilter(ctx, &request.Filter)
 }
 
 // with adds the names that status shows, which the configuration may no longer have.
@@ -31,6 +47,9 @@ func (n names) with(status query.Status) names {
 	for _, p := range status.Pauses {
 		n.destinations, n.regions = append(n.destinations, p.Destination), append(n.regions, p.Region)
 	}
+	for _, o := range status.Overrides {
+		n.destinations, n.regions = append(n.destinations, o.Destination), append(n.regions, o.Region)
+	}
 	return n
 }
 
@@ -39,20 +58,37 @@ func (n names) with(status query.Status) names {
 func (f *Fleet) checkScope(ctx context.Context, request *query.Request) error {
 	status := f.Status(ctx)
 	known := f.configuredNames().with(status)
+	// Such a region is in the ledger under no name of its own.
+	if slices.Contains(known.regions, statestore.Other) {
+		known.regions = append(known.regions, request.Region)
+	}
 	if err := cmp.Or(respell("destination", &request.Destination, known.destinations), respell("region", &request.Region, known.regions)); err != nil {
 		return err
 	}
-	paused := slices.ContainsFunc(status.Pauses, func(p query.Pause) bool { return p.Scope == request.Scope })
-	if request.Kind == query.KindResume && !paused && status.Complete() {
+	paused := slices.IndexFunc(status.Pauses, func(p query.Pause) bool { return p.Folded() == request.Folded() })
+	limited := slices.ContainsFunc(status.Overrides, func(o query.Override) bool { return o.Folded() == request.Folded() })
+	switch {
+	case paused >= 0 && request.Kind != query.KindLimit:
+		request.Scope = status.Pauses[paused].Scope
+	case !status.Complete():
+	case request.Kind == query.KindResume:
 		return query.Invalid(request.String() + " is not paused as such; duebell status lists the pauses")
+	case request.Clear && !limited && request.Scope != query.Scope{}:
+		return query.Invalid(request.String() + " has no limit to clear; duebell status lists them")
 	}
 	return nil
 }
 
 // checkFilter refuses a misspelt name, which would read as "there are none".
 // Without a list of regions producers may send any, so none is a mistake.
-func (f *Fleet) checkFilter(ctx context.Context, filter query.Filter) error {
-	configured := f.configuredNames()
+func (f *Fleet) checkFilter(ctx context.Context, tidied *query.Filter) error {
+	if err := tidied.Check(); err != nil {
+		return err
+	}
+	tidied.IDs = slices.Compact(slices.Sorted(slices.Values(tidied.IDs)))
+	f.unpad(ctx, &tidied.Key, query.Filter{Key: tidied.Key})
+	f.unpad(ctx, &tidied.ProviderMessageID, query.Filter{ProviderMessageID: tidied.ProviderMessageID})
+	configured, filter := f.configuredNames(), *tidied
 	if len(configured.regions) == 0 {
 		filter.Region = nil
 	}

@@ -3,9 +3,7 @@ package fleet
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -40,56 +38,36 @@ type operations struct {
 // being selected after the answer.
 const selectPatience = 10 * time.Second
 
-// Start fixes a request's cohort and begins to work through it.
+// Start fixes a request's cohort, unless a preview has, and begins to work through it.
 func (f *Fleet) Start(ctx context.Context, request query.Request) (query.Operation, error) {
 	if err := f.check(ctx, &request, false); err != nil {
 		return query.Operation{}, err
 	}
-	now := time.Now().UTC()
-	r := &run{fleet: f, Operation: query.Operation{ID: operationID(now), Request: request, State: query.Running, Started: now, Skipped: map[string]int64{}}}
-	running, cancel := context.WithCancelCause(f.operations.ctx)
-	r.cancel = cancel
-	members := r.beginSelecting(running)
+	if request.Preview != "" {
+		return f.startPreviewed(ctx, request)
+	}
+	r := newRun(f, request, newCohort(f, request))
+	selected := make(chan error, 1)
+	go func() { selected <- r.selectWith(r.cohort.gather) }()
+	wait := func(context.Context, func(int64)) error { return <-selected }
 	var err error
 	select {
-	case <-members.selected:
-		err = members.err
+	case err = <-selected:
+		selected <- err
 	case <-time.After(selectPatience):
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
 	var op query.Operation
 	if err == nil {
-		op, err = f.operations.start(running, r, members)
+		op, err = f.operations.start(r, wait)
 	}
 	if err != nil {
-		cancel(err)
-		<-members.selected
-		members.close()
+		r.cancel(err)
+		<-selected
+		r.cohort.close()
 	}
 	return op, err
-}
-
-// selection is a cohort on its way. Its spool and err may be used once selected is closed.
-type selection struct {
-	spool
-	err      error
-	selected chan struct{}
-}
-
-const selecting = "selecting its reminders, and changing none yet"
-
-func (r *run) beginSelecting(ctx context.Context) *selection {
-	s := &selection{spool: spool{dir: r.fleet.Config().StateDir}, selected: make(chan struct{})}
-	r.Cause = selecting
-	go func() {
-		defer close(s.selected)
-		s.err = r.fleet.cohort(ctx, r.Request, &s.spool, func(n int64) { r.waitFor(fmt.Sprintf("%s: %d so far", selecting, n)) })
-		if s.err == nil {
-			r.update(func(op *query.Operation) { op.Total, op.Cause = s.size, "" })
-		}
-	}()
-	return s
 }
 
 // operationID sorts newest first, as receipts must.
@@ -98,7 +76,8 @@ func operationID(now time.Time) string {
 	return fmt.Sprintf("%011x%s", latest-now.UnixMilli(), strings.ToLower(rand.Text()[:5]))
 }
 
-func (o *operations) start(ctx context.Context, r *run, members *selection) (query.Operation, error) {
+// start runs an operation once ready has fixed its cohort.
+func (o *operations) start(r *run, ready selector) (query.Operation, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	var running, ended []*run
@@ -117,26 +96,7 @@ func (o *operations) start(ctx context.Context, r *run, members *selection) (que
 		return query.Operation{}, query.Invalid(fmt.Sprintf("%d operations are running on this processor; stop one, or wait", len(running)))
 	}
 	o.runs = slices.Concat(ended[max(len(ended)-maxKept, 0):], running, []*run{r})
-	o.running.Go(func() {
-		<-members.selected
-		defer members.close()
-		err := members.err
-		if err == nil {
-			err = r.carryOut(ctx, &members.spool)
-		} else if ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-		r.cancel(nil)
-		r.update(func(op *query.Operation) {
-			op.State, op.Cause, op.Ended = query.Done, "", time.Now().UTC()
-			if _, asked := errors.AsType[stopped](err); asked {
-				op.State, op.Cause = query.Stopped, err.Error()
-			} else if err != nil {
-				op.State, op.Cause = query.Failed, err.Error()
-			}
-			r.fleet.log.Info("operation ended", "operation", op.ID, "kind", op.Request.Kind, "state", op.State, "cause", op.Cause, "applied", op.Applied)
-		})
-	})
+	o.running.Go(func() { r.live(ready) })
 	return r.snapshot(), nil
 }
 
@@ -147,12 +107,6 @@ func (o *operations) list() (list []query.Operation) {
 		list = append(list, r.snapshot())
 	}
 	return list
-}
-
-func (r *run) snapshot() query.Operation {
-	op := r.Operation
-	op.Skipped = maps.Clone(op.Skipped)
-	return op
 }
 
 func (o *operations) stop(id string) {
@@ -184,14 +138,6 @@ func gatherOperations(all answers) query.Operations {
 	}
 	slices.SortFunc(found.Operations, func(a, b query.Operation) int { return strings.Compare(a.ID, b.ID) })
 	return found
-}
-
-// Operation returns one operation's progress.
-func (f *Fleet) Operation(ctx context.Context, id string) (query.Operation, error) {
-	if op, err := pick(query.Operations{Operations: f.operations.list()}, id); err == nil {
-		return op, nil
-	}
-	return pick(f.Operations(ctx), id)
 }
 
 // Stop tells an operation to take no more reminders. Those that it has taken go on.

@@ -12,26 +12,34 @@ import (
 	"github.com/duebell/duebell/internal/query"
 )
 
-// List returns a page of the reminders that match, oldest first. cursor is empty
-// or an earlier page's Next; a limit of zero is the default.
-func (f *Fleet) List(ctx context.Context, filter query.Filter, cursor string, limit int) (query.Page, error) {
-	limit = cmp.Or(limit, query.DefaultLimit)
-	if limit < 1 || limit > query.MaxLimit {
-		return query.Page{}, query.Invalid(fmt.Sprintf("limit: a page has 1 to %d reminders; follow next for more", query.MaxLimit))
-	}
-	if err := filter.Check(); err != nil {
+// List returns a page of the reminders that match, oldest first.
+func (f *Fleet) List(ctx context.Context, search query.Search) (query.Page, error) {
+	limit, err := pageSize(search.Limit)
+	if err != nil {
 		return query.Page{}, err
 	}
-	if err := f.checkFilter(ctx, filter); err != nil {
+	if err := f.checkFilter(ctx, &search.Filter); err != nil {
 		return query.Page{}, err
 	}
-	selection := query.Select{Filter: filter, Limit: limit + 1}
-	if cursor != "" {
-		if err := selection.After.UnmarshalText([]byte(cursor)); err != nil {
+	selection := query.Select{Filter: search.Filter}
+	if search.Cursor != "" {
+		if err := selection.After.UnmarshalText([]byte(search.Cursor)); err != nil {
 			return query.Page{}, err
 		}
 	}
-	all := f.ask(ctx, query.Question{Select: &selection})
+	return f.page(ctx, selection, limit), nil
+}
+
+func pageSize(limit int) (int, error) {
+	if limit < 0 || limit > query.MaxLimit {
+		return 0, query.Invalid(fmt.Sprintf("limit: a page has 1 to %d reminders; follow next for more", query.MaxLimit))
+	}
+	return cmp.Or(limit, query.DefaultLimit), nil
+}
+
+func (f *Fleet) page(ctx context.Context, selection query.Select, limit int) query.Page {
+	selection.Limit = limit + 1
+	all := f.ask(ctx, query.Question{Select: &selection, Risks: f.risksFor(ctx, selection.Filter)})
 	rows, _ := inOrder(all.shards, selection.Limit)
 	page := query.Page{Coverage: all.Coverage, Reminders: append([]query.Row{}, rows...)}
 	for _, s := range all.shards {
@@ -42,7 +50,7 @@ func (f *Fleet) List(ctx context.Context, filter query.Filter, cursor string, li
 		next, _ := page.Reminders[limit-1].Cursor.MarshalText() // it cannot fail
 		page.Next = string(next)
 	}
-	return page, nil
+	return page
 }
 
 // Show asks every shard for an id, since its key is not known.
@@ -61,33 +69,6 @@ func (f *Fleet) Show(ctx context.Context, id string, withPayload bool) (query.Fo
 	// A cancel without a key leaves its mark on the other shards too.
 	found.CancelledAhead = found.CancelledAhead && len(found.Reminders) == 0
 	return found, nil
-}
-
-// Actions returns the latest operations that reached the ledger.
-func (f *Fleet) Actions(ctx context.Context, limit int) (query.Actions, error) {
-	limit = cmp.Or(limit, query.DefaultLimit)
-	if limit < 1 || limit > query.MaxLimit {
-		return query.Actions{}, query.Invalid(fmt.Sprintf("limit: it is from 1 to %d", query.MaxLimit))
-	}
-	all := f.ask(ctx, query.Question{Actions: limit})
-	merged := map[string]query.Action{}
-	for _, s := range all.shards {
-		for _, receipt := range s.Receipts {
-			action, seen := merged[receipt.Operation]
-			if !seen {
-				action = receipt.Action
-				action.Applied, action.Skipped = 0, map[string]int64{}
-			}
-			action.Applied += receipt.Applied
-			query.AddCounts(action.Skipped, receipt.Skipped)
-			merged[receipt.Operation] = action
-		}
-	}
-	actions := query.Actions{Coverage: all.Coverage, Actions: []query.Action{}}
-	for _, id := range slices.Sorted(maps.Keys(merged))[:min(len(merged), limit)] {
-		actions.Actions = append(actions.Actions, merged[id])
-	}
-	return actions, nil
 }
 
 // History adds up the samples of the processors that are running now.

@@ -1,8 +1,8 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,17 +25,34 @@ const (
 	// large event.
 	waveBytes = 256 << 10
 	pollEvery = 20 * time.Millisecond
-	// maxHeldBy429 is how long a wave may stand still behind a 429. That 429 may
-	// have answered a reminder outside the replay, which no count here would show.
-	maxHeldBy429 = 10 * time.Second
 )
 
 // run is an operation being carried out.
 type run struct {
 	query.Operation
-	fleet    *Fleet
-	cancel   context.CancelCauseFunc
+	fleet  *Fleet
+	cohort *cohort
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
 	commands int
+	// lastShard is the last to have answered a command.
+	lastShard int32
+	wave      *wave
+}
+
+const selecting = "selecting its reminders, and changing none yet"
+
+func newRun(f *Fleet, request query.Request, c *cohort) *run {
+	now := time.Now().UTC()
+	r := &run{fleet: f, cohort: c, Operation: query.Operation{
+		ID: operationID(now), Request: request, Started: now, Total: c.size, Skipped: map[string]int64{}, Caveats: map[string]int64{},
+	}}
+	if r.State = query.Running; c.size == 0 {
+		r.Cause = selecting
+	}
+	r.ctx, r.cancel = context.WithCancelCause(f.operations.ctx)
+	return r
 }
 
 func (r *run) update(change func(*query.Operation)) {
@@ -44,9 +61,89 @@ func (r *run) update(change func(*query.Operation)) {
 	change(&r.Operation)
 }
 
+// snapshot needs the lock that current takes.
+func (r *run) snapshot() query.Operation {
+	op := r.Operation
+	op.Skipped, op.Caveats = maps.Clone(op.Skipped), maps.Clone(op.Caveats)
+	op.Conclude()
+	return op
+}
+
+func (r *run) current() (op query.Operation) {
+	r.update(func(*query.Operation) { op = r.snapshot() })
+	return op
+}
+
+// selector fixes a cohort, and says how far it has come.
+type selector func(ctx context.Context, progress func(selected int64)) error
+
+func (r *run) selectWith(fix selector) error {
+	err := fix(r.ctx, func(n int64) { r.waitFor(fmt.Sprintf("%s: %d so far", selecting, n)) })
+	if c := r.cohort; err == nil {
+		r.update(func(op *query.Operation) {
+			op.Total, op.Skipped, op.Cause = c.size+query.Total(c.passedOver), maps.Clone(c.passedOver), ""
+		})
+	}
+	return err
+}
+
+// live takes an operation from its selection to its record in the audit log.
+func (r *run) live(ready selector) {
+	err := r.selectWith(ready)
+	if err == nil {
+		err = r.carryOut(r.ctx, &r.cohort.spool)
+	} else if r.ctx.Err() != nil {
+		err = context.Cause(r.ctx)
+	}
+	r.cohort.close()
+	end, processor := r.current().Progress, r.fleet.operations.ctx
+	end.State, end.Cause, end.Ended = query.Done, "", time.Now().UTC()
+	if _, asked := errors.AsType[stopped](err); asked {
+		end.State, end.Cause = query.Stopped, err.Error()
+	} else if err != nil {
+		end.State, end.Cause = query.Failed, err.Error()
+	} else {
+		end.LeftOut = r.cohort.leftOut(r.ctx)
+	}
+	r.cancel(nil)
+	var copies []query.Copy
+	if r.Request.Kind == query.KindErase {
+		copies = r.fleet.copies(processor)
+	}
+	r.recordEnd(end, r.cohort.passedOver)
+	r.update(func(op *query.Operation) { op.Progress, op.Copies = end, copies })
+	r.fleet.log.Info("operation ended", "operation", r.ID, "kind", r.Request.Kind, "state", end.State, "cause", end.Cause, "applied", r.Applied)
+	r.cohort = nil
+	if r.followUp(processor) {
+		r.recordEnd(r.current().Progress, nil)
+	}
+}
+
+// recordEnd puts it in the audit log, even if the operation has changed nothing.
+func (r *run) recordEnd(end query.Progress, passedOver map[string]int64) {
+	if r.Request.Scoped() {
+		return
+	}
+	c := r.command()
+	c.Progress, c.Skipped = &end, passedOver
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), quickTimeout)
+	defer cancel()
+	if err := r.fleet.write(ctx, map[int32]*query.Command{r.lastShard: c}); err != nil {
+		r.fleet.log.Warn("the audit log may lack the end of an operation", "operation", r.ID, "error", err)
+		return
+	}
+	// Whoever sees it end may look at the audit log next.
+	receipt := query.Question{Receipts: map[int32][]string{r.lastShard: {c.Name()}}}
+	for r.fleet.operations.ctx.Err() == nil && stream.Sleep(ctx, pollEvery) {
+		if slices.ContainsFunc(r.fleet.ask(ctx, receipt).shards, func(s query.ShardReply) bool { return len(s.Receipts) > 0 }) {
+			return
+		}
+	}
+}
+
 func (r *run) carryOut(ctx context.Context, members *spool) error {
 	request := r.Request
-	if request.Input() == nil {
+	if request.Scoped() {
 		commands := map[int32]*query.Command{}
 		for shard := range r.fleet.local.Layout().Shards {
 			commands[shard] = r.command()
@@ -63,25 +160,26 @@ func (r *run) carryOut(ctx context.Context, members *spool) error {
 	}
 	for ; members.more(); size = min(2*size, maxWave) {
 		began := time.Now()
-		wave, err := members.take(min(size, largest))
+		taken, err := members.take(min(size, largest))
 		if err != nil {
 			return err
 		}
-		skipped, err := r.issue(ctx, r.commandsFor(wave))
+		skipped, err := r.issue(ctx, r.commandsFor(taken))
 		if err == nil && request.Kind == query.KindReplay {
 			applied := map[int32][]string{}
-			for _, m := range wave {
+			for _, m := range taken {
 				if !slices.Contains(skipped[m.Shard], m.ID) {
 					applied[m.Shard] = append(applied[m.Shard], m.ID)
 				}
 			}
-			err = r.watch(ctx, applied, members.more())
+			r.wave = &wave{ids: applied, before: r.current().Progress, WaveCount: query.WaveCount{Queued: int64(len(taken))}}
+			err = r.watch(ctx, r.wave, members.more())
 		}
 		if err != nil {
 			return err
 		}
 		if request.Rate > 0 && members.more() {
-			stream.Sleep(ctx, time.Duration(min(float64(len(wave))/request.Rate, 1e9)*float64(time.Second))-time.Since(began))
+			stream.Sleep(ctx, time.Duration(min(float64(len(taken))/request.Rate, 1e9)*float64(time.Second))-time.Since(began))
 		}
 	}
 	return nil
@@ -101,8 +199,11 @@ func cut(members []member, most int) []member {
 
 func (r *run) command() *query.Command {
 	r.commands++
-	selection := cmp.Or(r.Request.ID, r.Request.Filter.Values().Encode())
-	return &query.Command{Operation: r.ID, Number: r.commands, Order: r.Request.Order, At: r.Started, Selection: selection[:min(len(selection), 1024)]}
+	c := &query.Command{Operation: r.ID, Number: r.commands, Order: r.Request.Order, At: r.Started, Selection: r.Request.Selection()}
+	if !c.Scoped() {
+		c.Plan = &query.Plan{Total: r.Total, Limit: r.Request.Limit, Rejected: r.Request.Rejected, Previewed: r.Request.Preview != ""}
+	}
+	return c
 }
 
 func (r *run) commandsFor(wave []member) map[int32]*query.Command {
@@ -115,7 +216,7 @@ func (r *run) commandsFor(wave []member) map[int32]*query.Command {
 		if c := commands[m.Shard]; m.Event != nil {
 			c.Events = append(c.Events, m.Event)
 		} else {
-			c.IDs = append(c.IDs, m.ID)
+			c.IDs, c.Marks = append(c.IDs, m.ID), append(c.Marks, m.Mark)
 		}
 	}
 	return commands
@@ -162,10 +263,11 @@ func (r *run) issue(ctx context.Context, commands map[int32]*query.Command) (ski
 		for _, s := range r.fleet.ask(settling, query.Question{Receipts: awaited}).shards {
 			for _, receipt := range s.Receipts {
 				delete(awaited, s.Number)
-				skipped[s.Number] = receipt.SkippedIDs
+				skipped[s.Number], r.lastShard = receipt.SkippedIDs, s.Number
 				r.update(func(op *query.Operation) {
 					op.Applied += receipt.Applied
 					query.AddCounts(op.Skipped, receipt.Skipped)
+					query.AddCounts(op.Caveats, receipt.Caveats)
 				})
 			}
 		}
@@ -182,46 +284,3 @@ const longestPoll = 500 * time.Millisecond
 func slowerPoll(pause time.Duration) time.Duration { return min(pause*5/4, longestPoll) }
 
 func (r *run) waitFor(what string) { r.update(func(op *query.Operation) { op.Cause = what }) }
-
-// watch follows a wave until each reminder has had its call, and stops the replay
-// if too many of the calls are throttled. That is judged as they come, since a 429
-// holds the rest of the wave back.
-func (r *run) watch(ctx context.Context, ids map[int32][]string, more bool) error {
-	before, threshold := r.Operation, r.Request.StopFraction()
-	moving := time.Now()
-	for pause := pollEvery; ; pause = slowerPoll(pause) {
-		all := r.fleet.ask(ctx, query.Question{Watch: ids})
-		var wave query.WaveCount
-		for _, s := range all.shards {
-			if w := s.Watched; w != nil {
-				wave = query.WaveCount{
-					Queued: wave.Queued + w.Queued, Held: wave.Held + w.Held, Behind429: wave.Behind429 + w.Behind429,
-					Delivered: wave.Delivered + w.Delivered, Throttled: wave.Throttled + w.Throttled, Failed: wave.Failed + w.Failed,
-				}
-			}
-		}
-		if all.Complete() {
-			r.update(func(op *query.Operation) {
-				op.Delivered, op.Throttled, op.Failed = before.Delivered+wave.Delivered, before.Throttled+wave.Throttled, before.Failed+wave.Failed
-				op.Waiting = before.Waiting + wave.Queued + wave.Held
-			})
-			if wave.Behind429 < wave.Queued {
-				moving = time.Now()
-			}
-			calls := wave.Delivered + wave.Throttled + wave.Failed
-			switch {
-			case float64(wave.Throttled) > threshold*float64(calls) && (more || wave.Queued > 0):
-				return stopped(fmt.Sprintf("%d of the last %d calls were throttled, which is over %.4g%%", wave.Throttled, calls, 100*threshold))
-			case wave.Queued == 0:
-				return nil
-			case threshold < 1 && time.Since(moving) > maxHeldBy429:
-				return stopped(fmt.Sprintf("calls to the receiver were throttled, and its Retry-After holds the last %d back", wave.Queued))
-			case pause == longestPoll:
-				r.waitFor(fmt.Sprintf("waiting for %d to be called", wave.Queued))
-			}
-		}
-		if !stream.Sleep(ctx, pause) {
-			return context.Cause(ctx)
-		}
-	}
-}

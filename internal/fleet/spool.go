@@ -6,14 +6,19 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/duebell/duebell/internal/contract"
 )
 
 // member is one reminder of an operation's cohort.
 type member struct {
 	ID    string
 	Shard int32
-	// Event is set for a rejected record.
-	Event []byte
+	// Mark is a delivery.Mark, if it was previewed.
+	Mark int
+	// These are set for a rejected record.
+	Event  []byte
+	source contract.Source
 }
 
 // spool is a cohort of any size, as a queue. Its front is in memory, and the rest

@@ -14,10 +14,24 @@ import (
 
 // Status returns the whole fleet's state, with a verdict.
 func (f *Fleet) Status(ctx context.Context) query.Status {
+	s, _ := f.survey(ctx)
+	return s
+}
+
+// risksFor returns what shards need to tell which of their reminders are at risk, if the filter asks for those.
+func (f *Fleet) risksFor(ctx context.Context, filter query.Filter) []query.Risk {
+	if !filter.AtRisk {
+		return nil
+	}
+	_, risks := f.survey(ctx)
+	return risks
+}
+
+func (f *Fleet) survey(ctx context.Context) (_ query.Status, risks []query.Risk) {
 	all, cfg := f.ask(ctx, query.Question{Status: true}), f.Config()
 	s := query.Status{
 		Coverage: all.Coverage, At: time.Now().UTC(), Topic: cfg.Topics.Input, Rate: cfg.Rate.PerSecond, Drain: new(0.0), FormatLevel: f.local.Level(),
-		Groups: mergeGroups(all.shards), Lanes: mergeLanes(all.replies),
+		Groups: mergeGroups(all.shards), Refused: query.Refused{Since: query.RefusalsSince(time.Now())}, Overrides: []query.Override{},
 		Destinations: []query.Limit{}, Regions: []query.Limit{}, Pauses: []query.Pause{}, Processors: []query.Processor{},
 	}
 	for _, name := range cfg.Destinations.Names() {
@@ -30,6 +44,12 @@ func (f *Fleet) Status(ctx context.Context) query.Status {
 		s.Shards = append(s.Shards, shard.Shard)
 		if shard.Phase == query.SetAside {
 			s.Drain = nil // its work is not moving
+		}
+		s.Refused.Add(shard.Refusals)
+		for _, o := range shard.Overrides {
+			if o.InForce(s.At) && !slices.ContainsFunc(s.Overrides, func(other query.Override) bool { return other.Scope == o.Scope }) {
+				s.Overrides = append(s.Overrides, o)
+			}
 		}
 		for _, pause := range shard.Pauses {
 			if !slices.ContainsFunc(s.Pauses, func(p query.Pause) bool { return p.Scope == pause.Scope }) {
@@ -44,15 +64,12 @@ func (f *Fleet) Status(ctx context.Context) query.Status {
 		p.Problems, p.Notices = append([]string{}, p.Problems...), append([]string{}, p.Notices...)
 		s.Processors = append(s.Processors, p)
 	}
+	s.Lanes, risks = mergeLanes(&s, all.replies)
 	for _, lane := range s.Lanes {
-		s.AtRisk += lane.AtRisk
-		// A pause is a finding of its own, and would hide how the rest is moving.
-		if lane.HeldBy != delivery.Paused.String() {
-			s.Drain = query.Slower(s.Drain, lane.Drain)
-		}
+		s.AtRisk, s.Drain = s.AtRisk+lane.AtRisk, query.Slower(s.Drain, lane.Drain)
 	}
 	judge(&s, all.silent)
-	return s
+	return s, risks
 }
 
 func mergeGroups(shards []query.ShardReply) []query.Group {
@@ -67,25 +84,4 @@ func mergeGroups(shards []query.ShardReply) []query.Group {
 			cmp.Compare(a.Destination, b.Destination), cmp.Compare(a.Region, b.Region), cmp.Compare(a.Type, b.Type))
 	})
 	return groups
-}
-
-func mergeLanes(replies []query.Reply) []query.Lane {
-	merged := map[query.Scope]query.Lane{}
-	for _, reply := range replies {
-		for _, l := range reply.Lanes {
-			scope := query.Scope{Destination: l.Destination, Region: l.Region}
-			if other, seen := merged[scope]; seen {
-				if other.Due > l.Due {
-					l.HeldBy = other.HeldBy
-				}
-				l.Add(other)
-			}
-			merged[scope] = l
-		}
-	}
-	lanes := slices.AppendSeq([]query.Lane{}, maps.Values(merged))
-	slices.SortFunc(lanes, func(a, b query.Lane) int {
-		return cmp.Or(cmp.Compare(a.Destination, b.Destination), cmp.Compare(a.Region, b.Region))
-	})
-	return lanes
 }

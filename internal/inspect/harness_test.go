@@ -1,6 +1,7 @@
 package inspect_test
 
 import (
+	"cmp"
 	"log/slog"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/dispatch"
 	"github.com/duebell/duebell/internal/inspect"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
@@ -56,7 +58,7 @@ func newWorld(t *testing.T, shards int32) *world {
 		rows, err := store.Shard(number)
 		w.must(err)
 		w.Shards = append(w.Shards, inspect.Shard{
-			Shard: query.Shard{Number: number, Owner: "a", Phase: "serving"}, Store: rows, Held: func() bool { return true },
+			Shard: query.Shard{Number: number, Owner: "a", Phase: "serving"}, Store: rows, Held: func() bool { return true }, ServingSince: nine,
 		})
 	}
 	return w
@@ -119,7 +121,7 @@ func (w *world) send(e contract.Event) {
 	if e.Destination == "" {
 		e.Destination = "sms"
 	}
-	e.Key = e.ID
+	e.Key = cmp.Or(e.Key, e.ID)
 	w.seq++
 	w.apply(e.ID, delivery.Arrive{Arrival: &delivery.Arrival{Event: e}, Seq: w.seq})
 }
@@ -143,7 +145,7 @@ func (w *world) sendAndCall(e contract.Event, result delivery.Result) {
 	w.call(e.ID, result)
 }
 
-// pace is what the scheduler says of a lane.
+// pace is what the scheduler says of a lane. A rate is a measured one.
 type pace struct {
 	heldBy        delivery.Reason
 	rate, allowed float64
@@ -152,10 +154,14 @@ type pace struct {
 }
 
 func (w *world) setLane(destination, region string, p pace) {
-	lane := admission.Lane{Destination: destination, Region: region}
-	state := w.Lanes[lane]
-	state.HeldBy, state.Rate, state.Allowed, state.InFlight, state.Degraded = p.heldBy, p.rate, p.allowed, p.inFlight, p.degraded
-	w.Lanes[lane] = state
+	state := dispatch.LaneState{HeldBy: p.heldBy, Rate: p.rate, Served: p.rate, Measured: p.rate > 0, InFlight: p.inFlight, Degraded: p.degraded, Firm: true}
+	if p.heldBy != delivery.NoReason {
+		state.WaitingSince = w.Now
+	}
+	if p.allowed > 0 {
+		state.Budgets = []dispatch.BudgetState{{Name: destination, Rate: p.allowed, Allowed: p.allowed}}
+	}
+	w.Lanes[admission.Lane{Destination: destination, Region: region}] = state
 }
 
 func (w *world) askAll(q query.Question) []query.ShardReply {

@@ -6,24 +6,47 @@ import (
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
+	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/dispatch"
+	"github.com/duebell/duebell/internal/forecast"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
 )
 
-// Where no pace can be projected, a deadline is at risk if it is this near.
-const (
-	stalledHorizon = time.Hour
-	// retryHorizon is for a lane without a backlog, whose reminders wait for a retry.
-	retryHorizon = 5 * time.Minute
-	// measurableRate is the least that the last seconds' calls can show.
-	measurableRate = 0.5
-)
+// LaneReport returns each lane's backlog and pace on this processor. Each load is of the lane at the
+// same index. With alone, each lane has its outlook under this processor's part of the limits.
+func (v *View) LaneReport(alone bool) ([]query.Lane, []query.Load, error) {
+	stalls, err := v.stalls()
+	due, expiries := v.backlog()
+	lanes, loads, own := make([]query.Lane, 0, len(due)), make([]query.Load, 0, len(due)), make([]forecast.Flow, 0, len(due))
+	for lane, count := range due {
+		state := v.Lanes[lane]
+		lanes = append(lanes, query.Lane{
+			Destination: lane.Destination, Region: lane.Region, Due: count, HeldBy: state.HeldBy.String(),
+			Rate: state.Rate, InFlight: state.InFlight, Degraded: state.Degraded, Stall: stalls[lane].Seconds(), Failure: state.Failure,
+		})
+		load := v.loadOf(state, count, expiries[lane], stalls[lane] > 0)
+		load.Scope = query.Scope(lane)
+		own = append(own, load.Flow)
+		for _, b := range state.Budgets {
+			load.Limits = append(load.Limits, forecast.Limit{Name: b.Name, Rate: b.Rate})
+			own[len(loads)].Limits = append(own[len(loads)].Limits, forecast.Limit{Name: b.Name, Rate: b.Allowed})
+		}
+		loads = append(loads, load)
+	}
+	if !alone {
+		return lanes, loads, err
+	}
+	for i, outlook := range forecast.Run(own) {
+		lanes[i].Drain, lanes[i].AtRisk = outlook.Drain, outlook.AtRisk()
+	}
+	return lanes, loads, err
+}
 
-// LaneReport returns each lane's backlog, pace and outlook on this processor.
-func (v *View) LaneReport() []query.Lane {
-	due, expiries := map[admission.Lane]int64{}, map[admission.Lane][]statestore.Expiry{}
+// backlog returns how many are eligible in each lane that has or has had work, and the deadlines of those that wait.
+func (v *View) backlog() (due map[admission.Lane]int64, expiries map[admission.Lane][]statestore.Expiry) {
+	due, expiries = map[admission.Lane]int64{}, map[admission.Lane][]statestore.Expiry{}
 	for lane := range v.Lanes {
 		due[lane] = 0
 	}
@@ -32,10 +55,10 @@ func (v *View) LaneReport() []query.Lane {
 			continue
 		}
 		for _, g := range s.Store.Groups() {
-			if lane := (admission.Lane{Destination: g.Destination, Region: g.Region}); g.State == delivery.Eligible {
-				due[lane] += g.Count
-			} else if g.State.WaitsForCall() {
-				due[lane] += 0
+			if g.State == delivery.Eligible {
+				due[laneOf(g)] += g.Count
+			} else if g.State.Pending() {
+				due[laneOf(g)] += 0
 			}
 		}
 		for _, e := range s.Store.Expiries() {
@@ -43,54 +66,57 @@ func (v *View) LaneReport() []query.Lane {
 			expiries[lane] = append(expiries[lane], e)
 		}
 	}
-	lanes := make([]query.Lane, 0, len(due))
-	for lane, count := range due {
-		state := v.Lanes[lane]
-		report := query.Lane{
-			Destination: lane.Destination, Region: lane.Region, Due: count, HeldBy: state.HeldBy.String(),
-			Rate: state.Rate, InFlight: state.InFlight, Degraded: state.Degraded,
-		}
-		pace, horizon := outlook(state)
-		report.AtRisk = atRisk(expiries[lane], pace, v.Now, horizon)
-		switch {
-		case count == 0 || state.HeldBy == delivery.NoReason:
-			report.Drain = new(0.0)
-		case pace > 0:
-			report.Drain = new(float64(count) / pace)
-		}
-		lanes = append(lanes, report)
-	}
-	return lanes
+	return due, expiries
 }
 
-// outlook returns the calls a second to expect of a lane, or if none can be, how
-// near a deadline must be to worry about.
-func outlook(state dispatch.LaneState) (pace float64, horizon time.Duration) {
-	switch {
-	case state.HeldBy == delivery.NoReason:
-		return 0, retryHorizon
-	case state.HeldBy != delivery.RateBudgetUnavailable && state.HeldBy != delivery.ConcurrencyLimit:
-		return 0, stalledHorizon
-	case state.Rate >= measurableRate:
-		return state.Rate, 0
-	case state.HeldBy == delivery.RateBudgetUnavailable:
-		return state.Allowed, stalledHorizon
-	}
-	return 0, stalledHorizon
+func laneOf(g statestore.Group) admission.Lane {
+	return admission.Lane{Destination: g.Destination, Region: g.Region}
 }
 
-// atRisk plays the queue out, nearest deadline first. Deadlines are known to the
-// minute, and each is taken at its minute's start.
-func atRisk(expiries []statestore.Expiry, pace float64, now time.Time, horizon time.Duration) (missed int64) {
+// loadOf leaves out the limits.
+func (v *View) loadOf(state dispatch.LaneState, due int64, expiries []statestore.Expiry, stalled bool) (load query.Load) {
+	load.Firm, load.Arrivals, load.Slack = state.Firm, state.Arrivals, state.Slack.Seconds()
+	load.Pace, load.HeldFor = v.paceOf(state), max(state.HeldUntil.Sub(v.Now).Seconds(), 0)
+	if stalled {
+		load.Pace = new(0.0)
+	}
+	if !state.SucceededAt.IsZero() {
+		load.Succeeded = new(v.Now.Sub(state.SucceededAt).Seconds())
+	}
+	load.Batches, load.Periods = batchesOf(expiries, contract.At(v.Now))
+	for _, b := range load.Batches {
+		due -= b.Ready
+	}
+	load.Undated = max(due, 0)
+	return load
+}
+
+// paceOf returns the most calls a second to expect of a lane, or nil if only its limits are known to bound that.
+func (v *View) paceOf(state dispatch.LaneState) *float64 {
+	switch state.HeldBy {
+	case delivery.Paused, delivery.DestinationUnavailable:
+		return new(0.0)
+	case delivery.RateBudgetUnavailable:
+		return nil
+	}
+	// Calls may be slow, so none ending for a few seconds shows nothing.
+	if state.Measured && (state.Served > 0 || state.HeldBy == delivery.RateLimited && v.Now.Sub(state.WaitingSince) > query.StallAfter) {
+		return &state.Served
+	}
+	return nil
+}
+
+// batchesOf joins the shards' minutes, and neighbouring ones that are far off.
+func batchesOf(expiries []statestore.Expiry, now contract.Instant) (batches []forecast.Batch, periods []query.Period) {
+	const nearEnough = 20
 	slices.SortFunc(expiries, func(a, b statestore.Expiry) int { return cmp.Compare(a.At, b.At) })
-	var called int64
 	for _, e := range expiries {
-		left := e.At.Time().Sub(now)
-		if pace == 0 && left > horizon {
-			break
+		next := forecast.Batch{From: e.From.Sub(now).Seconds(), To: e.To.Sub(now).Seconds(), Ready: e.Count - e.Waiting, Waiting: e.Waiting}
+		if n := len(periods) - 1; n >= 0 && e.At-periods[n].From <= max(e.At-now, 0)/nearEnough {
+			batches[n], periods[n].To = batches[n].With(next), e.At.Add(time.Minute)
+		} else {
+			batches, periods = append(batches, next), append(periods, query.Period{From: e.At, To: e.At.Add(time.Minute)})
 		}
-		inTime := min(e.Count, max(int64(pace*left.Seconds())-called, 0))
-		called, missed = called+inTime, missed+e.Count-inTime
 	}
-	return missed
+	return batches, periods
 }

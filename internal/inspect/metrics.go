@@ -1,12 +1,14 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/telemetry"
 )
@@ -25,7 +27,11 @@ var (
 	atRiskGauge    = gauge("deadlines_at_risk", "Waiting reminders that will miss their deadline at the present pace.", "region", "destination")
 	lagGauge       = gauge("input_lag", "Offsets of the input not yet read.", "partition")
 	restoreGauge   = gauge("restore_remaining", "Offsets of the changelog not yet restored.", "partition")
-	servingGauge   = gauge("shard_serving", "1 for an assigned partition that is served, 0 for one that is not.", "partition")
+	servingGauge   = gauge("shard_serving", "1 for an assigned shard that is served, 0 for one that is not.", "partition")
+	stalledGauge   = gauge("stalled_seconds", "How long due work has stood still that no limit holds; 0 for the first 15 seconds.", "region", "destination")
+	unreadGauge    = gauge("input_stalled_seconds", "How long nothing has been read although committed records wait; 0 for the first 15 seconds.", "partition")
+	rejectedGauge  = gauge("rejected_lately", "Records that this processor's shards have refused in the last hour.")
+	demandGauge    = gauge("demand", "Work that another processor would speed up: due reminders that wait for no limit, pause or receiver, and unread input.")
 )
 
 // Collect sends the gauges that are read from the ledger. Counts and one seek per
@@ -49,24 +55,48 @@ func (v *View) Collect(m *telemetry.Metrics, out chan<- prometheus.Metric) error
 	}
 	raise := func(s series, value float64) { values[s] = max(values[s], value) }
 
+	lanes, _, err := v.LaneReport(true)
+	if err != nil {
+		return err
+	}
+	var demand int64
+	for _, lane := range lanes {
+		if lane.Degraded || lane.Stall > 0 || lane.AtRisk > 0 {
+			m.Trouble(lane.Destination)
+		}
+		if lane.Stall == 0 && (lane.HeldBy == "" || lane.HeldBy == delivery.ConcurrencyLimit.String()) {
+			demand += lane.Due
+		}
+	}
+	refused := query.Refused{Since: query.RefusalsSince(v.Now)}
 	for _, reply := range replies {
 		partition := strconv.Itoa(int(reply.Number))
 		raise(at(lagGauge, partition), float64(reply.InputLag))
 		raise(at(restoreGauge, partition), float64(reply.RestoreRemaining))
-		raise(at(servingGauge, partition), oneIf(reply.Phase == query.Serving))
+		if !reply.Forwards {
+			raise(at(servingGauge, partition), oneIf(reply.Phase == query.Serving))
+		}
+		unread := cmp.Or(reply.Unread, new(query.Unread))
+		raise(at(unreadGauge, partition), unread.Stall)
+		if unread.Stall == 0 {
+			demand += reply.InputLag
+		}
+		refused.Add(reply.Refusals)
 		for _, g := range reply.Groups {
 			s := m.Fold(telemetry.Subject{Region: g.Region, Destination: g.Destination, Type: g.Type})
 			values[at(remindersGauge, g.State, g.Reason, s.Region, s.Destination, s.Type)] += float64(g.Count)
 			raise(at(oldestGauge, g.State, g.Reason, s.Region, s.Destination, s.Type), v.Now.Sub(g.Oldest).Seconds())
 		}
 	}
-	for _, lane := range v.LaneReport() {
+	values[at(demandGauge)], values[at(rejectedGauge)] = float64(demand), float64(refused.Count)
+	for _, lane := range lanes {
 		s, drain := m.Fold(telemetry.Subject{Region: lane.Region, Destination: lane.Destination}), math.Inf(1)
 		if lane.Drain != nil {
 			drain = *lane.Drain
 		}
 		raise(at(drainGauge, s.Region, s.Destination), drain)
 		raise(at(degradedGauge, s.Region, s.Destination), oneIf(lane.Degraded))
+		raise(at(stalledGauge, s.Region, s.Destination), lane.Stall)
 		values[at(atRiskGauge, s.Region, s.Destination)] += float64(lane.AtRisk)
 	}
 	for s, value := range values {

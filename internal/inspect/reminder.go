@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"encoding/hex"
-	"encoding/json"
 
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
@@ -34,16 +33,13 @@ func (r reading) show(id string, withPayload bool) (_ *query.Reminder, cancelled
 		Row: r.row(record), MayHaveTakenEffect: record.Unknown != delivery.NoReason, Cancelled: record.Cancel != nil,
 		Failures: record.Failures, Repeats: record.Repeats, ProviderMessageID: record.ProviderMessageID,
 		LeaseOwner: record.Lease.Owner, Source: record.Asker.Source, PayloadHash: hex.EncodeToString(record.Hash[:]),
-		HasPayload: record.HasBody(), Timeline: make([]query.Entry, len(record.Timeline)),
+		HasPayload: record.HasBody() && !record.Erased, Erased: record.Erased, Response: responseOf(record),
 	}
 	var at contract.Instant
 	shown.Next, at = r.next(record, shown.Reason)
 	shown.NextAt = at.Time()
-	if record.Status != 0 {
-		shown.Response = &query.Response{Status: record.Status, Body: record.Response}
-	}
-	for i, e := range record.Timeline {
-		shown.Timeline[i] = entry(e)
+	if shown.Timeline, err = r.timeline(record, shown.Labels); err != nil {
+		return nil, false, err
 	}
 	if withPayload {
 		body, err := r.shard.Store.Body(id)
@@ -57,13 +53,11 @@ func (r reading) show(id string, withPayload bool) (_ *query.Reminder, cancelled
 	return shown, false, nil
 }
 
-func entry(e delivery.Entry) query.Entry {
-	shown := query.Entry{At: e.At.Time(), Kind: e.Kind.String(), State: e.Next.String(), Reason: e.Reason.String(), Text: e.Text, Actor: e.Actor, Status: e.Status}
-	if e.Kind == delivery.EntryCall {
-		shown.Attempt, shown.Class, shown.Recorded = e.Attempt, e.Class.String(), json.RawMessage(e.Recorded)
-		shown.Held, shown.HeldBy, shown.Duration = e.Held.Seconds(), e.HeldBy.String(), e.Duration.Seconds()
+func responseOf(record *delivery.Record) *query.Response {
+	if record.Status == 0 {
+		return nil
 	}
-	return shown
+	return &query.Response{Status: record.Status, Body: record.Response}
 }
 
 var whileHeld = map[string]string{
@@ -90,9 +84,11 @@ func (r reading) next(record *delivery.Record, reason string) (string, contract.
 		return "A call may be under way. Without a result, it becomes unknown.", record.Lease.Expires
 	case r.Config.Destinations.Get(record.Destination) == nil:
 		return "It waits for its destination to be put back in the configuration.", 0
+	case r.shard.Waiting != "" && record.DueAt() < contract.At(r.Now) && reason != delivery.Paused.String():
+		return "It is due, but its shard may be holding it: " + r.shard.Waiting + ".", 0
 	case state == delivery.Scheduled:
 		return "It becomes due.", record.NotBefore
-	case state == delivery.Eligible:
+	case state == delivery.Eligible || record.Reason == delivery.Paused:
 		return whileHeld[reason], 0
 	case record.WaitsForKey():
 		return "It is called when the earlier reminders under its key have ended.", 0

@@ -57,7 +57,7 @@ func TestTimelineTellsOfCallsAndOperators(t *testing.T) {
 	got := w.show("rent")
 	want := []query.Entry{{
 		At: called, Kind: "call", State: "dead_lettered", Reason: "permanently_rejected", Text: "sms answered 400", Status: 400,
-		Attempt: 1, Class: "permanent", Held: 3, Duration: 0.25, Recorded: []byte(`{"code":21}`),
+		Call: 1, Attempt: 1, Class: "permanent", Held: 3, Duration: 0.25, Recorded: []byte(`{"code":21}`),
 	}, {
 		At: w.Now, Kind: "replay", State: "eligible", Text: "number corrected", Actor: "ana",
 	}}

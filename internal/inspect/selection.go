@@ -6,40 +6,15 @@ import (
 	"slices"
 
 	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
 )
 
-// each visits the members of a group that pass the filter's times. It reads the
-// index only.
-func (r reading) each(g statestore.Group, f query.Filter, from statestore.Cursor, visit func(statestore.Listed) error) error {
-	lateBefore, deadlineBefore := contract.At(r.Now.Add(-query.LateAfter)), contract.At(f.DeadlineBefore)
-	return r.shard.Store.List(g, from, func(l statestore.Listed) error {
-		at := l.Changed
-		switch f.TimeField {
-		case "created":
-			at = l.Created
-		case "not_before":
-			at = l.NotBefore
-		case "deadline":
-			at = l.Expires
-		}
-		switch {
-		case r.ctx.Err() != nil:
-			return r.ctx.Err()
-		case f.Late && l.Time() > lateBefore:
-			return io.EOF
-		case !f.InPeriod(at), !f.DeadlineBefore.IsZero() && (l.Expires == 0 || l.Expires >= deadlineBefore):
-			return nil
-		}
-		return visit(l)
-	})
-}
-
-func (r reading) count(f query.Filter) (total int64, err error) {
-	for _, g := range r.groups(f) {
-		n, err := r.countIn(g, f)
+func count(runs []run) (total int64, err error) {
+	for _, run := range runs {
+		n, err := run.size()
 		if err != nil {
 			return 0, err
 		}
@@ -48,54 +23,67 @@ func (r reading) count(f query.Filter) (total int64, err error) {
 	return total, nil
 }
 
-func (r reading) countIn(g statestore.Group, f query.Filter) (n int64, err error) {
-	if !f.Timed() {
-		return g.Count, nil
+// selected is a reminder in a list. mark has what its delivery.Mark is made of, if it is for an order.
+type selected struct {
+	statestore.Listed
+	mark query.Row
+}
+
+func (r reading) selection(s query.Select) (rows []query.Row, total int64, _ error) {
+	runs, err := r.matches(s.Filter)
+	if err == nil {
+		rows, err = r.rows(s, runs)
 	}
-	err = r.each(g, f, statestore.Cursor{}, func(statestore.Listed) error { n++; return nil })
-	return n, err
+	if err == nil && s.Order == nil {
+		total, err = count(runs)
+	}
+	return rows, total, err
 }
 
 // rows returns the shard's first matches after a cursor.
-func (r reading) rows(s query.Select) ([]query.Row, error) {
+func (r reading) rows(s query.Select, runs []run) ([]query.Row, error) {
 	from := statestore.Cursor{Rank: s.After.Rank, Seq: s.After.Seq}
 	if r.shard.Number <= s.After.Shard {
 		from = from.Next()
 	}
-	var first []statestore.Listed
+	var first []selected
 	records := r.shard.Store.Reader()
 	defer records.Release()
-	for _, g := range r.groups(s.Filter) {
+	for _, run := range runs {
 		records.Release() // so that it is no older than the group's list
-		if s.Order != nil && skipsState(*s.Order, g.State) != "" {
+		if s.Order != nil && skipsState(*s.Order, run.state) != "" {
 			continue
 		}
 		taken, full := 0, len(first) == s.Limit
-		err := r.each(g, s.Filter, from, func(l statestore.Listed) error {
+		err := run.each(from, func(l statestore.Listed) error {
 			if taken == s.Limit || full && l.Compare(first[s.Limit-1].Cursor) > 0 {
 				return io.EOF
 			}
+			next := selected{Listed: l}
 			if s.Order != nil {
-				if record, err := records.RecordAt(l.Seq); err != nil || r.try(*s.Order, record) != "" {
+				record, err := records.RecordAt(l.Seq)
+				if err != nil || !r.try(*s.Order, record).Changed {
 					return err
 				}
+				next.mark = query.Row{Labels: query.Labels{State: record.State.String()}, Attempts: record.Attempts, Throttles: record.Throttles}
 			}
-			first, taken = append(first, l), taken+1
+			first, taken = append(first, next), taken+1
 			return nil
 		})
 		if err != nil {
 			return nil, err
 		}
-		slices.SortFunc(first, func(a, b statestore.Listed) int { return a.Compare(b.Cursor) })
+		slices.SortFunc(first, func(a, b selected) int { return a.Compare(b.Cursor) })
 		// A reminder that changed groups between two scans was met twice.
-		first = slices.CompactFunc(first, func(a, b statestore.Listed) bool { return a.Cursor == b.Cursor })
+		first = slices.CompactFunc(first, func(a, b selected) bool { return a.Cursor == b.Cursor })
 		first = first[:min(len(first), s.Limit)]
 	}
 
 	records.Release()
 	rows := make([]query.Row, len(first))
 	for i, l := range first {
-		rows[i] = query.Row{ID: l.ID, Shard: r.shard.Number}
+		rows[i] = l.mark
+		rows[i].ID, rows[i].Shard = l.ID, r.shard.Number
 		if s.Order == nil {
 			record, err := records.RecordAt(l.Seq)
 			if err != nil {
@@ -110,56 +98,58 @@ func (r reading) rows(s query.Select) ([]query.Row, error) {
 	return rows, nil
 }
 
-// try asks the state machine why an order would skip a reminder, if it would, so
-// that a preview cannot disagree with the real thing.
-func (r reading) try(o query.Order, record *delivery.Record) (skipped string) {
+// try asks the state machine what an order would do to a reminder, so that a preview
+// cannot disagree with the real thing.
+func (r reading) try(o query.Order, record *delivery.Record) delivery.Effects {
 	if record == nil {
-		return delivery.SkipAbsent
+		return delivery.Effects{Skipped: delivery.SkipAbsent}
 	}
 	_, fx := delivery.Step(*record, o.Input(), r.Config.Destinations.PolicyFor(record.Destination), contract.At(r.Now))
-	return fx.Skipped
+	return fx
 }
 
-// skipsState returns why an order skips every reminder in a state, if it does. It
+// skipsState returns why an order passes over every reminder in a state, if it does. It
 // tries the most willing reminder there could be.
 func skipsState(o query.Order, state delivery.State) string {
-	_, fx := delivery.Step(delivery.Record{State: state}, o.Input(), &delivery.Policy{}, 1)
-	return fx.Skipped
+	if _, fx := delivery.Step(delivery.Record{State: state}, o.Input(), &delivery.Policy{}, 1); !fx.Changed {
+		return fx.Skipped
+	}
+	return ""
 }
 
 func (r reading) preview(request query.Request) (*query.Preview, error) {
-	p := &query.Preview{Skipped: map[string]int64{}}
-	var oldest contract.Instant
+	p := &query.Preview{Skipped: map[string]int64{}, Caveats: map[string]int64{}}
+	if request.ID != "" {
+		request.Filter = query.Filter{IDs: []string{request.ID}}
+	}
+	runs, err := r.matches(request.Filter)
+	if err != nil {
+		return nil, err
+	}
 	records := r.shard.Store.Reader()
 	defer records.Release()
-	consider := func(record *delivery.Record, err error) error {
-		if err != nil {
+	consider := func(l statestore.Listed) error {
+		record, err := records.RecordAt(l.Seq)
+		switch fx := r.try(request.Order, record); {
+		case err != nil:
 			return err
-		}
-		switch skipped := r.try(request.Order, record); {
-		case skipped == "":
-			p.Matched++
-			if record.Expires != 0 {
-				oldest = min(cmp.Or(oldest, record.Expires), record.Expires)
+		case fx.Changed:
+			p.Matched, p.OldestDeadline = p.Matched+1, delay.Earliest(p.OldestDeadline, record.Expires.Time())
+			if caveat := cmp.Or(fx.Skipped, fx.Caveat); caveat != "" {
+				p.Caveats[caveat]++
 			}
-		case skipped != delivery.SkipAbsent:
-			p.Skipped[skipped]++
+		case fx.Skipped != delivery.SkipAbsent:
+			p.Skipped[fx.Skipped]++
 		}
-		p.OldestDeadline = oldest.Time()
 		return nil
 	}
-	if request.ID != "" {
-		return p, consider(records.Record(request.ID))
-	}
-	for _, g := range r.groups(request.Filter) {
+	for _, run := range runs {
 		records.Release() // so that it is no older than the group's list
-		var err error
-		if skipped := skipsState(request.Order, g.State); skipped == "" {
-			err = r.each(g, request.Filter, statestore.Cursor{}, func(l statestore.Listed) error { return consider(records.RecordAt(l.Seq)) })
+		if skipped := skipsState(request.Order, run.state); skipped == "" {
+			err = run.each(statestore.Cursor{}, consider)
 		} else {
 			var n int64
-			n, err = r.countIn(g, request.Filter)
-			if n > 0 {
+			if n, err = run.size(); n > 0 {
 				p.Skipped[skipped] += n
 			}
 		}

@@ -5,7 +5,6 @@ package inspect
 import (
 	"context"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
@@ -31,14 +30,21 @@ type Shard struct {
 	Store *statestore.Shard
 	// Held reports whether the shard is still the processor's.
 	Held func() bool
+	// ServingSince is zero until it does.
+	ServingSince time.Time
+	Refusals     query.Refusals
 }
 
 // Answer gives each shard's part of an answer.
 func (v *View) Answer(ctx context.Context, q query.Question) ([]query.ShardReply, error) {
+	risks, err := v.findRisks(ctx, q.Risks)
+	if err != nil {
+		return nil, err
+	}
 	replies := make([]query.ShardReply, len(v.Shards))
 	for i, s := range v.Shards {
 		if s.Store != nil {
-			if err := (reading{v, s, ctx}).answer(q, &replies[i]); err != nil {
+			if err := (reading{v, s, ctx, risks}).answer(q, &replies[i]); err != nil {
 				return nil, err
 			}
 		}
@@ -57,20 +63,18 @@ type reading struct {
 	*View
 	shard Shard
 	ctx   context.Context
+	risks risks
 }
 
 func (r reading) answer(q query.Question, reply *query.ShardReply) (err error) {
 	number := r.shard.Number
 	switch {
 	case q.Status:
-		if reply.Groups, err = r.counts(); err == nil {
-			reply.Pauses, err = r.pauses()
-		}
+		err = r.status(reply)
 	case q.Select != nil:
-		reply.Rows, err = r.rows(*q.Select)
-		if err == nil && q.Select.Order == nil {
-			reply.Count, err = r.count(q.Select.Filter)
-		}
+		reply.Rows, reply.Count, err = r.selection(*q.Select)
+	case q.Causes != nil:
+		reply.Causes, reply.OtherCauses, err = r.causes(*q.Causes)
 	case q.Preview != nil:
 		reply.Preview, err = r.preview(*q.Preview)
 	case q.Show != "":
@@ -101,34 +105,47 @@ func (r reading) groupLabels(g statestore.Group) query.Labels {
 	return r.labels(g.State, g.Reason, g.Destination, g.Region, g.Type)
 }
 
-// groups returns those of the shard's groups that a filter can match.
-func (r reading) groups(f query.Filter) []statestore.Group {
-	return slices.DeleteFunc(r.shard.Store.Groups(), func(g statestore.Group) bool {
-		return g.State == delivery.CancelledAhead || f.Late && !g.State.Pending() || !f.MatchesLabels(r.groupLabels(g))
-	})
-}
-
-func (r reading) counts() ([]query.Group, error) {
-	var counts []query.Group
-	for _, g := range r.groups(query.Filter{}) {
-		oldest, err := r.shard.Store.Oldest(g)
-		if err != nil {
-			return nil, err
+func (v *View) eachGroup(visit func(Shard, statestore.Group) error) error {
+	for _, s := range v.Shards {
+		if s.Store == nil {
+			continue
 		}
-		if oldest != 0 { // else it has just emptied
-			counts = append(counts, query.Group{Labels: r.groupLabels(g), Count: g.Count, Oldest: oldest.Time()})
+		for _, g := range s.Store.Groups() {
+			if err := visit(s, g); err != nil {
+				return err
+			}
 		}
 	}
-	return counts, nil
+	return nil
 }
 
-func (r reading) pauses() (pauses []query.Pause, err error) {
-	err = r.shard.Store.Notes(statestore.KindPause, func(_ string, value []byte) error {
-		pause, err := query.Decode[query.Pause](value)
-		pauses = append(pauses, pause)
+func (r reading) status(reply *query.ShardReply) (err error) {
+	for _, g := range r.shard.Store.Groups() {
+		if g.State == delivery.CancelledAhead {
+			continue
+		}
+		oldest, err := r.shard.Store.Oldest(g)
+		if err != nil {
+			return err
+		}
+		if oldest != 0 { // else it has just emptied
+			reply.Groups = append(reply.Groups, query.Group{Labels: r.groupLabels(g), Count: g.Count, Oldest: oldest.Time()})
+		}
+	}
+	reply.Refusals = r.shard.Refusals
+	if reply.Pauses, err = storedNotes[query.Pause](r.shard, statestore.KindPause); err == nil {
+		reply.Overrides, err = storedNotes[query.Override](r.shard, statestore.KindOverride)
+	}
+	return err
+}
+
+func storedNotes[T query.Stored](s Shard, kind byte) (notes []T, err error) {
+	err = s.Store.Notes(kind, func(_ string, value []byte) error {
+		note, err := query.Decode[T](value)
+		notes = append(notes, note)
 		return err
 	})
-	return pauses, err
+	return notes, err
 }
 
 func (r reading) receipts(names []string) (receipts []query.Receipt, err error) {

@@ -19,7 +19,7 @@ type Bar struct {
 	Home int32
 	IDs  []string
 	Key  string
-	// All is for a pause, and for a record that only a newer build can read.
+	// All is for a pause or a limit, and for a record that only a newer build can read.
 	All bool
 }
 
@@ -34,9 +34,9 @@ func Bars(cfg *config.Config, shards int32, r *kgo.Record, now time.Time) (Bar, 
 		bar.Home = r.Partition
 	}
 	switch a, c := item.Arrival, item.Command; {
-	case errors.Is(item.Fault, wire.ErrNewer), c != nil && c.Kind == query.KindPause:
+	case errors.Is(item.Fault, wire.ErrNewer), c != nil && (c.Kind == query.KindPause || c.Kind == query.KindLimit):
 		bar.All = true
-	case c != nil && c.Kind == query.KindCancel:
+	case c != nil && c.Forbids():
 		bar.IDs = c.IDs
 	case a == nil || item.Refusal != nil || a.Action == contract.Schedule:
 		return Bar{}, false

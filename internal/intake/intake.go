@@ -94,7 +94,7 @@ func decodeCommand(value []byte) (*query.Command, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case c.Input() != nil, c.Kind == query.KindPause, c.Kind == query.KindResume, c.Kind == query.KindStop:
+	case c.Input() != nil, c.Scoped(), c.Kind == query.KindStop:
 		return &c, nil
 	case c.Kind == "":
 		return nil, fmt.Errorf("%w command", wire.ErrMalformed)

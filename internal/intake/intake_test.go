@@ -47,7 +47,7 @@ func TestInboxRecordsThatCannotBeRead(t *testing.T) {
 		newer bool
 	}{
 		{"rumour", "{}", true},
-		{contract.InboxCommand, command("erase"), true},
+		{contract.InboxCommand, command("archive"), true},
 		{contract.InboxCommand, `{"version": 2}`, true},
 		{contract.InboxEvent, "\xc8", true},
 		{contract.InboxCommand, command(""), false},

@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
-	"github.com/duebell/duebell/internal/dispatch"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/wire"
@@ -21,14 +19,22 @@ func (s *Shard) ApplyCommand(order *query.Command, now time.Time) error {
 	if err != nil || sum.Latest != nil && c.Number <= sum.Latest.Number || s.buffer.note(statestore.KindAction, c.Name()) != nil {
 		return err
 	}
-	c.receipt.Action = query.Action{Operation: c.Operation, Order: c.Order, At: c.At, Selection: c.Selection, Skipped: map[string]int64{}}
-	if c.Kind == query.KindPause || c.Kind == query.KindResume {
-		c.setPaused()
+	c.receipt.Action = c.Begun()
+	switch c.Kind {
+	case query.KindPause:
+		s.Orders.pause(order)
+	case query.KindResume:
+		s.Orders.resume(c.Scope)
+	case query.KindLimit:
+		s.Orders.limit(order, now)
 	}
 	if input := c.Input(); input != nil {
-		for _, id := range c.IDs {
-			c.update(id, input, now)
+		for i, id := range c.IDs {
+			c.update(id, delivery.IfUnchanged{Input: input, Mark: c.MarkOf(i)}, now)
 		}
+	}
+	if c.Kind == query.KindErase && c.receipt.Applied > 0 {
+		s.erasure.stage(s, order, now)
 	}
 	for _, event := range c.Events {
 		c.acceptAgain(event, now)
@@ -40,15 +46,6 @@ func (s *Shard) ApplyCommand(order *query.Command, now time.Time) error {
 	}
 	s.shared.Log.Info("operator command", "kind", c.Kind, "operation", c.Operation, "actor", c.Actor, "shard", s.number, "applied", c.receipt.Applied)
 	return nil
-}
-
-// Pauses returns what the shard has been told to pause. One whose inbox has stopped
-// would never hear of a resume, and makes no calls anyway.
-func (s *Shard) Pauses() dispatch.Pauses {
-	if s.aside.inbox {
-		return nil
-	}
-	return s.pauses
 }
 
 // command is one being applied, with its receipt so far.
@@ -77,14 +74,17 @@ func (c *command) skip(id, why string) {
 }
 
 func (c *command) update(id string, input delivery.Input, now time.Time) {
-	if c.Kind == query.KindCancel {
+	if c.Forbids() {
 		c.shard.calls.recall(id, now)
 	}
 	_, fx := c.shard.Update(id, c.doubt.Over(input), now)
-	if fx.Changed {
-		c.receipt.Applied++
-	} else {
+	if fx.Skipped != "" || !fx.Changed {
 		c.skip(id, fx.Skipped)
+		return
+	}
+	c.receipt.Applied++
+	if fx.Caveat != "" {
+		c.receipt.Caveats[fx.Caveat]++
 	}
 }
 
@@ -102,25 +102,4 @@ func (c *command) acceptAgain(event []byte, now time.Time) {
 	}
 	c.receipt.Applied++
 	c.shard.accept(a, c.doubt, now)
-}
-
-// setPaused stores a pause in the shard's own ledger, so that it moves with the shard.
-func (c *command) setPaused() {
-	s, name := c.shard, nameOf(c.Scope)
-	if c.Kind == query.KindResume {
-		delete(s.pauses, laneOf(c.Scope))
-		s.buffer.putNote(statestore.KindPause, name, nil)
-		return
-	}
-	s.pauses[laneOf(c.Scope)] = true
-	s.buffer.putNote(statestore.KindPause, name, query.Encode(query.Pause{Scope: c.Scope, Actor: c.Actor, Note: c.Note, At: c.At}))
-	for _, job := range s.jobs {
-		if s.pauses.Cover(job.Lane) {
-			job.Permit.Revoke()
-		}
-	}
-}
-
-func laneOf(scope query.Scope) admission.Lane {
-	return admission.Lane{Destination: scope.Destination, Region: scope.Region}
 }

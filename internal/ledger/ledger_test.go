@@ -111,7 +111,7 @@ func TestLoadNamesANoteThatItCannotReadOrSkipsIt(t *testing.T) {
 		}
 		skipped := 0
 		r := must(Load(0, store, func(error) { skipped++ }))
-		if skipped != 1 || len(r.pauses)+len(r.cancels.pending) > 0 || r.unsure != nil {
+		if skipped != 1 || len(r.orders.pauses)+len(r.cancels.pending) > 0 || r.unsure != nil {
 			t.Errorf("%c: skipped %d, and loaded %+v", kind, skipped, r)
 		}
 	}

@@ -100,7 +100,13 @@ func (q *queue) Peek() (dispatch.Head, bool) {
 }
 
 func (q *queue) MayPass() bool {
-	return !q.shard.Ahead.ofNoReminder() || q.shard.shared.Destinations.PolicyFor(q.index.Destination).Ordered
+	return !q.shard.Ahead.ofNoReminder() || q.shard.shared.Destinations.PolicyFor(q.index.Destination).Ordered || q.mixesPauses()
+}
+
+// mixesPauses reports whether the queue may have both paused reminders and others. Regions
+// beyond those that are indexed share one.
+func (w *window) mixesPauses() bool {
+	return w.index.Region == statestore.Other && len(w.shard.Orders.pauses) > 0
 }
 
 func (q *queue) Take(now time.Time) (dispatch.Work, bool) { return q.letOut(now) }
@@ -113,6 +119,10 @@ func (w *window) letOut(now time.Time) (dispatch.Work, bool) {
 	}
 	if s.Ahead.holds(r, now) {
 		s.shared.Room.passed++
+		return dispatch.Work{}, false
+	}
+	if !lookup && w.mixesPauses() && s.Orders.holds(r.Destination, r.Region) {
+		s.shared.Room.pass(func() { s.Update(r.ID, delivery.Park{}, now) })
 		return dispatch.Work{}, false
 	}
 	if !lookup && !s.admit(r, now) {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/delivery"
-	"github.com/duebell/duebell/internal/dispatch"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/wire"
@@ -24,7 +23,9 @@ type Restored struct {
 	level    wire.Level
 	unsure   *query.Unsure
 	cancels  keyCancels
-	pauses   dispatch.Pauses
+	orders   Orders
+	refusals Refusals
+	erasure  erasure
 	leases   []*delivery.Record
 	holds    []query.Hold
 	reserves admission.Reserves
@@ -32,7 +33,7 @@ type Restored struct {
 
 // Load may be called from any goroutine. skip is as in Shared.
 func Load(number int32, store *statestore.Shard, skip func(error)) (r *Restored, err error) {
-	r = &Restored{Number: number, Store: store, pauses: dispatch.Pauses{}}
+	r = &Restored{Number: number, Store: store, orders: newOrders()}
 	if r.Position, r.HasPosition, err = StoredPosition(store); err != nil {
 		return nil, err
 	}
@@ -58,8 +59,9 @@ func Load(number int32, store *statestore.Shard, skip func(error)) (r *Restored,
 	}
 	return r, errors.Join(
 		notes(statestore.KindUnsure, r.loadUnsure), notes(statestore.KindKeyCancel, r.cancels.load),
-		notes(statestore.KindPause, r.loadPause), notes(statestore.KindHold, r.loadHold), notes(statestore.KindReserves, r.loadReserves),
-		r.loadLeases(),
+		notes(statestore.KindPause, r.orders.loadPause), notes(statestore.KindOverride, r.orders.loadOverride),
+		notes(statestore.KindHold, r.loadHold), notes(statestore.KindReserves, r.loadReserves),
+		notes(statestore.KindRefusals, r.refusals.load), notes(statestore.KindErasure, r.erasure.load), r.loadLeases(),
 	)
 }
 
@@ -67,14 +69,6 @@ func (r *Restored) loadUnsure(value []byte) error {
 	unsure, err := query.Decode[query.Unsure](value)
 	if err == nil {
 		r.unsure = &unsure
-	}
-	return err
-}
-
-func (r *Restored) loadPause(value []byte) error {
-	pause, err := query.Decode[query.Pause](value)
-	if err == nil {
-		r.pauses[laneOf(pause.Scope)] = true
 	}
 	return err
 }

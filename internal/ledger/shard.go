@@ -31,6 +31,8 @@ type Shared struct {
 	// Retention is how long an ended reminder is remembered. One that could be replayed
 	// also stays for FailureRetention, or for ever if that is negative.
 	Retention, FailureRetention time.Duration
+	// CompactionLag is the longest that the broker leaves a record of the changelog alone.
+	CompactionLag time.Duration
 	// Owner names this processor in its leases, and StartWindow is how soon their calls must start.
 	Owner       string
 	StartWindow time.Duration
@@ -69,8 +71,10 @@ type Outbox interface {
 
 // Shard is one tenure of a shard. When it is lost and restored, that is a new value.
 type Shard struct {
-	Ahead  Ahead
-	Limits Limits
+	Ahead    Ahead
+	Limits   Limits
+	Orders   Orders
+	Refusals Refusals
 
 	number int32
 	shared *Shared
@@ -88,7 +92,6 @@ type Shard struct {
 	position Position
 	level    wire.Level
 	unsure   *query.Unsure
-	pauses   dispatch.Pauses
 
 	// jobs holds each reminder's outstanding call, precheck or lookup.
 	jobs    map[string]*dispatch.Job
@@ -97,6 +100,9 @@ type Shard struct {
 	cancels keyCancels
 	lines   keyLines
 	purger  purger
+	erasure erasure
+	// servingSince is when it last began to.
+	servingSince time.Time
 }
 
 // Open starts to catch up on a restored shard. calls has what is left of its earlier tenures.
@@ -104,10 +110,11 @@ func Open(r *Restored, shared *Shared, calls *Calls, outbox Outbox, now time.Tim
 	s := &Shard{
 		number: r.Number, shared: shared, outbox: outbox, store: r.Store, calls: calls,
 		buffer: buffer{store: r.Store, reader: r.Store.Reader(), room: &shared.Room, encoder: &shared.encoder},
-		phase:  query.CatchingUp, position: r.Position, level: r.level, unsure: r.unsure, pauses: r.pauses, cancels: r.cancels,
+		phase:  query.CatchingUp, position: r.Position, level: r.level, unsure: r.unsure, cancels: r.cancels,
+		Orders: r.orders, Refusals: r.refusals, erasure: r.erasure,
 		jobs: map[string]*dispatch.Job{}, queues: map[statestore.Queue]*queue{},
 	}
-	s.aside.shard, s.Ahead.shard, s.cancels.shard, s.purger.shard = s, s, s, s
+	s.aside.shard, s.Ahead.shard, s.cancels.shard, s.purger.shard, s.Orders.shard = s, s, s, s, s
 	s.Limits = Limits{shard: s, holds: r.holds, reserves: r.reserves}
 	s.timers, s.lines = newTimers(s, r.leases, now), newKeyLines(s)
 	shared.Room.shards++
@@ -132,7 +139,7 @@ func (s *Shard) Tick(now time.Time) (wake time.Time) {
 	s.shared.Room.For = forMaintenance
 	wake = delay.Earliest(wake, s.cancels.sweep(now))
 	if s.phase == query.Serving {
-		wake = delay.Earliest(wake, s.timers.fire(now), s.timers.expireOrphans(now))
+		wake = delay.Earliest(wake, s.timers.fire(now), s.timers.expireOrphans(now), s.erasure.tick(s, now))
 		if s.Ahead.letsForget() {
 			wake = delay.Earliest(wake, s.purger.run(now))
 		}
@@ -144,7 +151,7 @@ func (s *Shard) Tick(now time.Time) (wake time.Time) {
 }
 
 func (s *Shard) serve(now time.Time) {
-	s.phase = query.Serving
+	s.phase, s.servingSince = query.Serving, now
 	s.timers.due.reset()
 	for _, g := range s.store.Groups() {
 		switch g.State {
@@ -196,6 +203,9 @@ func (s *Shard) Phase() string {
 	}
 	return s.phase
 }
+
+// ServingSince returns when the shard last began to serve.
+func (s *Shard) ServingSince() time.Time { return s.servingSince }
 
 // Err returns the store's first failure. Nothing may be sealed after one, so that a
 // decision made on a failed read is never committed.

@@ -82,7 +82,7 @@ func (t *timers) wake(r *delivery.Record, now time.Time) {
 // wake tells a reminder that a time has come, unless it is held.
 func (s *Shard) wake(r *delivery.Record, now time.Time) {
 	if !s.Ahead.holds(r, now) {
-		s.transition(s.cancels.apply(r, now), delivery.Wake{}, now)
+		s.transition(s.cancels.apply(r, now), delivery.Wake{Paused: s.Orders.holds(r.Destination, r.Region)}, now)
 	}
 }
 

@@ -21,6 +21,7 @@ type Txn struct {
 // nothing is. Those are good until any shard is next used. Staging goes on meanwhile.
 func (s *Shard) Seal(now time.Time) (*Txn, []statestore.Change) {
 	s.lines.pass(now)
+	s.Refusals.stage(s)
 	p := s.buffer.seal(s.position)
 	if p == nil {
 		return nil, nil
@@ -52,7 +53,9 @@ const (
 // its last changelog record.
 func (s *Shard) Apply(t *Txn, lastOffset int64, now time.Time) {
 	// Notes are read back from the store, and so are the lines of ordered keys.
-	urgent := len(s.lines.ordered) > 0 || slices.ContainsFunc(t.part.notes, func(c statestore.Change) bool { return c.Key[0] != statestore.KindPosition })
+	urgent := len(s.lines.ordered) > 0 || slices.ContainsFunc(t.part.notes, func(c statestore.Change) bool {
+		return c.Key[0] != statestore.KindPosition && c.Key[0] != statestore.KindRefusals
+	})
 	s.buffer.commit(t.part, lastOffset, now)
 	if urgent {
 		s.flush()

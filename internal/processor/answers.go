@@ -12,6 +12,7 @@ import (
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/telemetry"
 	"github.com/duebell/duebell/internal/topics"
+	"github.com/duebell/duebell/internal/wire"
 )
 
 // Layout returns the topics as they were found at the start.
@@ -40,9 +41,15 @@ func (p *Processor) Answer(ctx context.Context, q query.Question) (reply query.R
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(p.loop.work, cancel)()
-	err = p.look(func(v *inspect.View) error {
+	if q.Reload {
+		p.Reload()
+	}
+	err = p.look(func(v *inspect.View) (err error) {
 		if q.Status {
-			reply.Lanes = v.LaneReport()
+			// Whoever asks plays the loads out, unless it may be of a build that cannot.
+			if reply.Lanes, reply.Loads, err = v.LaneReport(p.Level() < wire.Level2); err != nil {
+				return err
+			}
 		}
 		reply.Shards, err = v.Answer(ctx, q)
 		return err
@@ -53,6 +60,9 @@ func (p *Processor) Answer(ctx context.Context, q query.Question) (reply query.R
 	reply.Processor = query.Processor{Instance: p.store.Instance(), URL: p.member.URL, Version: telemetry.Version(), MaxFormatLevel: p.member.Level}
 	reply.Level = p.Level()
 	reply.Processor.Problems, reply.Processor.Notices = p.problems.list()
+	if q.Status || q.Reload {
+		reply.Processor.Settings, reply.Processor.Blind = p.describeSettings(), p.unread.report().blind
+	}
 	if q.Status && p.Healthy() == nil {
 		reply.Processor.DiskFree, reply.Processor.DiskTotal = p.diskSpace(p.Config().StateDir)
 		reply.Processor.Standbys, reply.Processor.DiskShort = p.loop.seat.describe()
@@ -70,6 +80,8 @@ var (
 	levelGauge    = prometheus.NewDesc(telemetry.Namespace+"_format_level", "The format level that the ledger is written at.", nil, nil)
 	standbyGauge  = prometheus.NewDesc(telemetry.Namespace+"_standby_lag", "Offsets of the changelog that a standby copy has not read.", []string{"partition", "state"}, nil)
 	shortGauge    = prometheus.NewDesc(telemetry.Namespace+"_standby_disk_short", "1 while standby copies give way, since state_dir is short of space.", nil, nil)
+	digestGauge   = prometheus.NewDesc(telemetry.Namespace+"_settings_digest", "The digest of the settings that all processors must share, as a number.", nil, nil)
+	reloadGauge   = prometheus.NewDesc(telemetry.Namespace+"_reload_failed", "1 if the last reload failed, so that the old settings are in force.", nil, nil)
 	problemsGauge = prometheus.NewDesc(telemetry.Namespace+"_problems", "Things that this processor keeps failing at; /readyz names them.", nil, nil)
 )
 
@@ -80,6 +92,10 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(shardsGauge, prometheus.GaugeValue, float64(g.p.layout.Shards))
 	out <- prometheus.MustNewConstMetric(problemsGauge, prometheus.GaugeValue, float64(len(problems)))
 	out <- prometheus.MustNewConstMetric(levelGauge, prometheus.GaugeValue, float64(g.p.Level()))
+	settings := g.p.describeSettings()
+	digest, _ := strconv.ParseUint(settings.Digest, 16, 64) // it is twelve hex digits
+	out <- prometheus.MustNewConstMetric(digestGauge, prometheus.GaugeValue, float64(digest))
+	out <- prometheus.MustNewConstMetric(reloadGauge, prometheus.GaugeValue, float64(min(len(settings.ReloadError), 1)))
 	standbys, short := g.p.loop.seat.describe()
 	for _, s := range standbys {
 		out <- prometheus.MustNewConstMetric(standbyGauge, prometheus.GaugeValue, float64(s.Behind), strconv.Itoa(int(s.Shard)), s.State)

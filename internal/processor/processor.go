@@ -31,6 +31,8 @@ type Options struct {
 	Registry prometheus.Registerer
 	// URL is where other processors reach this one.
 	URL string
+	// Load, if set, reads the configuration again.
+	Load func() (*config.Config, error)
 	// TransactionalSuffix is added to the transactional id.
 	TransactionalSuffix string
 	// MaxLevel is the highest format level to announce; zero is the newest.
@@ -55,6 +57,8 @@ type Processor struct {
 	lockedAt time.Time
 	loop     *loop
 	history  history
+	settings settings
+	unread   unreadWatch
 	// storeInUse is held by answers that read the store.
 	storeInUse sync.RWMutex
 	stopWork   context.CancelFunc
@@ -77,6 +81,8 @@ func New(ctx context.Context, cfg *config.Config, o Options) (_ *Processor, err 
 		return nil, err
 	}
 	p := &Processor{site: s, member: stream.Member{URL: o.URL, Level: o.MaxLevel}, lockedAt: time.Now()}
+	p.settings.load, p.unread.site = o.Load, s
+	p.settings.last.Store(&reloadState{since: time.Now()})
 	if err := p.connect(ctx, cfg, o); err != nil {
 		return nil, errors.Join(err, s.store.Close())
 	}
@@ -169,8 +175,10 @@ func (p *Processor) serve(ctx context.Context, group *stream.Group) error {
 	janitor := &janitor{copies: l.copies, seat: l.seat, movedAt: map[int32]time.Time{}}
 	l.spawn(func(ctx context.Context) { l.reader.run(ctx, l.reopen) })
 	l.spawn(func(ctx context.Context) { l.committer.run(ctx, group) })
+	l.spawn(func(ctx context.Context) { p.unread.run(ctx, l.positions) })
 	for _, work := range []func(context.Context){
 		p.keepHistory, p.watchLevel, p.watchChangelog, p.watchForStalls, p.removeFormerSelf, l.probe, l.copies.keepCurrent, l.seat.run, janitor.run,
+		l.copies.scrub, p.completeFinders,
 	} {
 		l.spawn(work)
 	}
@@ -190,21 +198,5 @@ func (p *Processor) serve(ctx context.Context, group *stream.Group) error {
 		return err
 	case err := <-p.fatal:
 		return err // the loop may be stuck on the disk
-	}
-}
-
-// Reload takes what can change at run time from a newly loaded file.
-func (p *Processor) Reload(loaded *config.Config) {
-	next, ignored := p.Config().Reloaded(loaded)
-	p.loop.do(func(time.Time) {
-		p.config.Store(next)
-		p.loop.engine.Reload(next)
-	})
-	p.log.Info("reloaded the configuration", "destinations", next.Destinations.Len())
-	if longestCall(next) > p.loop.drainLimit {
-		ignored = append(ignored, "the time that a handover waits for the longest timeout")
-	}
-	if len(ignored) > 0 {
-		p.log.Warn("some changes need a restart", "settings", ignored)
 	}
 }

@@ -71,7 +71,11 @@ func (p *Processor) snapshot() (*snapshot, error) {
 		s := &snapshot{joined: l.machine.Joined(), stopping: !l.departure.began.IsZero(), unsettled: l.seat.unready(), totals: l.engine.Totals()}
 		s.Now, s.Config, s.Lanes = now, p.Config(), l.engine.Lanes(now)
 		for _, number := range l.machine.Shards() {
-			s.Shards = append(s.Shards, l.takeovers[number].describe())
+			shard := l.takeovers[number].describe()
+			if unread := p.unread.report().byShard[number]; shard.Phase == query.Serving {
+				shard.Unread = unread
+			}
+			s.Shards = append(s.Shards, shard)
 		}
 		return s
 	})
@@ -91,9 +95,11 @@ const heldPatience = 5 * time.Second
 func (t *takeover) describe() inspect.Shard {
 	s := inspect.Shard{Held: t.Held}
 	s.Number, s.Owner, s.Phase, s.RestoreRemaining = t.Shard, t.store.Instance(), query.Restoring, t.toRestore.Load()
+	s.Forwards = t.Shard >= t.layout.Shards
 	held, since := 0, time.Time{}
 	if open := t.loop.engine.Shard(t.Shard); open != nil {
 		held, since = open.Ahead.Held()
+		s.ServingSince, s.Refusals = open.ServingSince(), open.Refusals.Tally()
 		s.Store, s.Phase, s.InputLag = t.restored.Store, open.Phase(), max(t.inputEnd.Load()-open.Position().Input.Offset, 0)
 	}
 	aside, what := cmp.Or(t.problems.get(asideProblem(t.Shard)), t.problems.get(rowProblem(t.Shard))), t.waiting()

@@ -25,6 +25,31 @@ type Command struct {
 	IDs       []string  `json:"ids,omitempty"`
 	// Events are rejected records that now pass, as forwarded events.
 	Events [][]byte `json:"events,omitempty"`
+
+	// A build of the first format level ignores the rest. Marks has each id's delivery.Mark, if
+	// it was previewed. Progress and Skipped are in the last command, which only records the end.
+	Marks    []int            `json:"marks,omitempty"`
+	Plan     *Plan            `json:"plan,omitempty"`
+	Progress *Progress        `json:"progress,omitempty"`
+	Skipped  map[string]int64 `json:"skipped,omitempty"`
+}
+
+// MarkOf returns that of the id at an index, or zero.
+func (c *Command) MarkOf(i int) int {
+	if i < len(c.Marks) {
+		return c.Marks[i]
+	}
+	return 0
+}
+
+// Begun returns the command's action before it is applied to anything.
+func (c *Command) Begun() Action {
+	a := Action{
+		Operation: c.Operation, Order: c.Order, At: c.At, Selection: c.Selection, Plan: c.Plan, Progress: c.Progress,
+		Skipped: map[string]int64{}, Caveats: map[string]int64{},
+	}
+	AddCounts(a.Skipped, c.Skipped)
+	return a
 }
 
 // Name is the name of the command's receipt in the changelog. Operation ids sort
@@ -47,6 +72,7 @@ type Latest struct {
 	Number  int              `json:"number"`
 	Applied int64            `json:"applied"`
 	Skipped map[string]int64 `json:"skipped"`
+	Caveats map[string]int64 `json:"caveats,omitempty"`
 }
 
 // SumName returns the name of the sum that a command's receipt belongs in.
@@ -54,9 +80,10 @@ func SumName(command string) string { return command[:strings.LastIndexByte(comm
 
 // AddedTo returns a sum with the receipt of one more command in it.
 func (r Receipt) AddedTo(sum Receipt, number int) Receipt {
-	r.Latest = &Latest{number, r.Applied, r.Skipped}
-	r.Applied, r.Skipped = r.Applied+sum.Applied, maps.Clone(r.Skipped)
+	r.Latest = &Latest{number, r.Applied, r.Skipped, r.Caveats}
+	r.Applied, r.Skipped, r.Caveats = r.Applied+sum.Applied, maps.Clone(r.Skipped), maps.Clone(r.Caveats)
 	AddCounts(r.Skipped, sum.Skipped)
+	AddCounts(r.Caveats, sum.Caveats)
 	return r
 }
 
@@ -65,7 +92,7 @@ func (r Receipt) Of(command string) (Receipt, bool) {
 	if r.Latest == nil || (&Command{Operation: r.Operation, Number: r.Latest.Number}).Name() != command {
 		return Receipt{}, false
 	}
-	r.Applied, r.Skipped, r.Latest = r.Latest.Applied, r.Latest.Skipped, nil
+	r.Applied, r.Skipped, r.Caveats, r.Latest = r.Latest.Applied, r.Latest.Skipped, r.Latest.Caveats, nil
 	return r, true
 }
 
@@ -92,9 +119,18 @@ type Hold struct {
 // that is left out was full.
 type Reserves map[string]float64
 
+// Erasure is a shard's latest. Each copy of the shard rewrites its files when this changes.
+type Erasure struct {
+	Command string    `json:"command"`
+	At      time.Time `json:"at"`
+}
+
+// WritesPerLag is how often a shard writes after an erasure, within each max.compaction.lag.ms of its changelog.
+const WritesPerLag = 24
+
 // Stored is a type that is kept in the inbox or the changelog.
 type Stored interface {
-	Command | Receipt | Pause | Unsure | Hold | Reserves
+	Command | Receipt | Pause | Unsure | Hold | Reserves | Override | Refusals | Erasure
 }
 
 type envelope[T Stored] struct {

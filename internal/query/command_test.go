@@ -65,6 +65,18 @@ func TestStoredFormsOfLevel2(t *testing.T) {
 		t.Error("a command that is yet to come has a receipt")
 	}
 	expectStored(t, Hold{Scope{"sms", "eu"}, at}, `{"version":1,"value":{"destination":"sms","region":"eu","until":"2027-03-01T09:00:00Z"}}`)
+	const nine = `"2027-03-01T09:00:00Z"`
+	expectStored(t, Override{Scope{Region: "eu"}, 9, at, "ana", "asked", at},
+		`{"version":1,"value":{"region":"eu","allowed_rate":9,"until":`+nine+`,"actor":"ana","note":"asked","at":`+nine+`}}`)
+	expectStored(t, Erasure{"op/1", at}, `{"version":1,"value":{"command":"op/1","at":`+nine+`}}`)
+	expectStored(t, Refusals{[]Minute{{at, 70}}, at, "id: missing", 3},
+		`{"version":1,"value":{"minutes":[{"at":`+nine+`,"count":70}],"latest":`+nine+`,"cause":"id: missing","in_a_row":3}}`)
+	expectStored(t, Command{
+		Operation: "op", Number: 2, Order: Order{Kind: KindLimit, Rate: 9, Until: at, Clear: true}, At: at, Marks: []int{20}, Plan: &Plan{5, 6, true, true},
+		Progress: &Progress{Stopped, "why", at, 1, 2, 3, 4, at, 7}, Skipped: map[string]int64{"gone": 1},
+	}, `{"version":1,"value":{"operation":"op","number":2,"kind":"limit","rate":9,"until":`+nine+`,"clear":true,"actor":"","at":`+nine+`,"marks":[20],`+
+		`"plan":{"total":5,"limit":6,"rejected":true,"previewed":true},"progress":{"state":"stopped","cause":"why","ended":`+nine+
+		`,"delivered":1,"throttled":2,"failed":3,"waiting":4,"counted":`+nine+`,"left_out":7},"skipped":{"gone":1}}}`)
 	expectStored(t, Reserves{"*": 0, "d/sms": 0.25, "r/eu": 0.5}, `{"version":1,"value":{"*":0,"d/sms":0.25,"r/eu":0.5}}`)
 	expectStored(t, Unsure{Until: at, Detail: "restored", Input: map[int32]int64{2: 40}, Inbox: 9, InputID: [16]byte{1}, InboxID: [16]byte{2}},
 		`{"version":1,"value":{"until":"2027-03-01T09:00:00Z","detail":"restored","input":{"2":40},"inbox":9,`+

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,6 +28,19 @@ type Filter struct {
 	Region      []string `json:"region,omitempty"`
 	Destination []string `json:"destination,omitempty"`
 	Type        []string `json:"type,omitempty"`
+	// NoRegion is those that have none.
+	NoRegion bool `json:"no_region,omitempty"`
+
+	// These three are answered from an index.
+	IDs               []string `json:"ids,omitempty"`
+	Key               string   `json:"key,omitempty"`
+	ProviderMessageID string   `json:"provider_message_id,omitempty"`
+
+	// Status is that of the last reply, and Cause a cause's id or its text.
+	Status []int    `json:"status,omitempty"`
+	Cause  []string `json:"cause,omitempty"`
+	// AtRisk is those that the status counts as such.
+	AtRisk bool `json:"at_risk,omitempty"`
 	// Late is those that have been due for LateAfter and are not settled.
 	Late bool `json:"late,omitempty"`
 	// DeadlineBefore is on business_deadline, else the end of max_age.
@@ -42,7 +56,7 @@ type Filter struct {
 var TimeFields = []string{"changed", "created", "not_before", "deadline"}
 
 // Reasons are those of the ledger and those of rejected records.
-var Reasons = append(delivery.ReasonNames(), contract.ReasonContractViolation, contract.ReasonTooLarge)
+var Reasons = append(delivery.ReasonNames(), RejectionReasons...)
 
 // Invalid is an error in what was asked, as opposed to a failure to answer.
 type Invalid string
@@ -50,6 +64,9 @@ type Invalid string
 func (e Invalid) Error() string { return string(e) }
 
 func invalid(format string, args ...any) error { return Invalid(fmt.Sprintf(format, args...)) }
+
+// MaxIDs is the size of the largest chosen set.
+const MaxIDs = 50_000
 
 const maxFilterValues = 100
 
@@ -71,8 +88,15 @@ func (f Filter) Check() error {
 			return invalid("%s: the list is empty; give a value, or leave it out to match any", name)
 		}
 	}
-	if len(f.State)+len(f.Reason)+len(f.Region)+len(f.Destination)+len(f.Type) > maxFilterValues {
+	if len(f.State)+len(f.Reason)+len(f.Region)+len(f.Destination)+len(f.Type)+len(f.Status)+len(f.Cause) > maxFilterValues {
 		return invalid("a filter may have at most %d values", maxFilterValues)
+	}
+	if f.Status != nil && (len(f.Status) == 0 || slices.Min(f.Status) < 100 || slices.Max(f.Status) > 999) {
+		return invalid("status: give an HTTP status, such as 400")
+	}
+	tooLong := func(text string) bool { return len(text) > contract.MaxKeyBytes }
+	if len(f.IDs) > MaxIDs || slices.Contains(f.IDs, "") || slices.ContainsFunc(f.IDs, tooLong) || tooLong(f.Key) || tooLong(f.ProviderMessageID) {
+		return invalid("a filter may have at most %d ids, and an id, a key or a provider's id has 1 to %d bytes", MaxIDs, contract.MaxKeyBytes)
 	}
 	if !f.Since.IsZero() && !f.Until.IsZero() && !f.Since.Before(f.Until) {
 		return invalid("since is not before until")
@@ -80,9 +104,28 @@ func (f Filter) Check() error {
 	return nil
 }
 
+// CheckForRejected refuses what only a reminder in the ledger has.
+func (f Filter) CheckForRejected() error {
+	if len(f.State)+len(f.Status) > 0 || f.Named() || f.Late || f.AtRisk || f.NoRegion || !f.DeadlineBefore.IsZero() || f.TimeField != "" {
+		return invalid("rejected records can be filtered by reason, cause, destination, region, type, since and until only")
+	}
+	return nil
+}
+
 // Empty reports whether the filter selects everything.
 func (f Filter) Empty() bool {
-	return len(f.State)+len(f.Reason)+len(f.Region)+len(f.Destination)+len(f.Type) == 0 && !f.Timed()
+	return len(f.State)+len(f.Reason)+len(f.Region)+len(f.Destination)+len(f.Type) == 0 && !f.NoRegion && !f.Named() && !f.Scans()
+}
+
+// Named reports whether the filter names its reminders, or what they can be found by.
+func (f Filter) Named() bool { return len(f.IDs) > 0 || f.Key != "" || f.ProviderMessageID != "" }
+
+// Scans reports whether counts are not enough to answer for the filter.
+func (f Filter) Scans() bool { return f.Timed() || f.AtRisk || len(f.Status)+len(f.Cause) > 0 }
+
+// MatchesCause applies Cause.
+func (f Filter) MatchesCause(key CauseKey) bool {
+	return len(f.Cause) == 0 || slices.Contains(f.Cause, key.Text) || slices.Contains(f.Cause, key.ShortName())
 }
 
 // Timed reports whether the filter needs each reminder's times.
@@ -106,7 +149,7 @@ func (f Filter) MatchesLabels(l Labels) bool {
 		return len(values) == 0 || slices.ContainsFunc(values, func(v string) bool { return contract.FoldName(v) == contract.FoldName(value) })
 	}
 	return exact(f.State, l.State) && exact(f.Reason, l.Reason) && exact(f.Type, l.Type) &&
-		folded(f.Region, l.Region) && folded(f.Destination, l.Destination)
+		folded(f.Region, l.Region) && folded(f.Destination, l.Destination) && (!f.NoRegion || l.Region == "")
 }
 
 // InPeriod applies Since and Until to a time. No time is in no period.
@@ -118,7 +161,17 @@ func (f Filter) InPeriod(t contract.Instant) bool {
 }
 
 func (f *Filter) lists() map[string]*[]string {
-	return map[string]*[]string{"state": &f.State, "reason": &f.Reason, "region": &f.Region, "destination": &f.Destination, "type": &f.Type}
+	return map[string]*[]string{
+		"state": &f.State, "reason": &f.Reason, "region": &f.Region, "destination": &f.Destination, "type": &f.Type, "ids": &f.IDs, "cause": &f.Cause,
+	}
+}
+
+func (f *Filter) texts() map[string]*string {
+	return map[string]*string{"key": &f.Key, "provider_message_id": &f.ProviderMessageID, "time_field": &f.TimeField}
+}
+
+func (f *Filter) switches() map[string]*bool {
+	return map[string]*bool{"late": &f.Late, "at_risk": &f.AtRisk, "no_region": &f.NoRegion}
 }
 
 func (f *Filter) times() map[string]*time.Time {
@@ -138,11 +191,18 @@ func (f Filter) Values() url.Values {
 			v.Set(name, t.UTC().Format(time.RFC3339Nano))
 		}
 	}
-	if f.Late {
-		v.Set("late", "true")
+	for name, on := range f.switches() {
+		if *on {
+			v.Set(name, "true")
+		}
 	}
-	if f.TimeField != "" {
-		v.Set("time_field", f.TimeField)
+	for name, text := range f.texts() {
+		if *text != "" {
+			v.Set(name, *text)
+		}
+	}
+	for _, status := range f.Status {
+		v.Add("status", strconv.Itoa(status))
 	}
 	return v
 }
@@ -160,7 +220,7 @@ func ParseTime(name, text string, now time.Time) (time.Time, error) {
 // ParseFilter reads what Values wrote, or a person typed. An empty value is left out,
 // as a form sends it. A parameter that is neither a filter's nor in others is refused.
 func ParseFilter(v url.Values, others ...string) (f Filter, err error) {
-	lists, times, now := f.lists(), f.times(), time.Now()
+	lists, texts, switches, times, now := f.lists(), f.texts(), f.switches(), f.times(), time.Now()
 	for name, values := range v {
 		values = slices.DeleteFunc(slices.Clone(values), func(s string) bool { return s == "" })
 		switch {
@@ -169,14 +229,21 @@ func ParseFilter(v url.Values, others ...string) (f Filter, err error) {
 			*lists[name] = values
 		case times[name] != nil:
 			*times[name], err = ParseTime(name, values[0], now)
-		case name == "time_field":
-			f.TimeField = values[0]
-		case name != "late":
+		case name == "status":
+			for _, text := range values {
+				status, _ := strconv.Atoi(strings.TrimSpace(text)) // Check refuses a zero
+				f.Status = append(f.Status, status)
+			}
+		case texts[name] != nil && len(values) > 1:
+			err = invalid("%s: give only one", name)
+		case texts[name] != nil:
+			*texts[name] = values[0]
+		case switches[name] == nil:
 			err = invalid("%.64q is not a parameter here", name)
 		case values[0] == "true":
-			f.Late = true
+			*switches[name] = true
 		case values[0] != "false":
-			err = invalid("late: %.64q is neither true nor false", values[0])
+			err = invalid("%s: %.64q is neither true nor false", name, values[0])
 		}
 		if err != nil {
 			return f, err

@@ -2,136 +2,13 @@ package query
 
 import (
 	"cmp"
-	"slices"
+	"fmt"
+	"strings"
 	"time"
-	"unicode/utf8"
 
-	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/units"
 )
-
-// Kinds of operation.
-const (
-	KindReplay  = "replay"
-	KindResolve = "resolve"
-	KindCancel  = "cancel"
-	KindPause   = "pause"
-	KindResume  = "resume"
-	// KindStop is only ever an Action, whose Selection is the operation that was stopped.
-	KindStop = "stop"
-)
-
-// Order is what to do to each reminder, and who says so.
-type Order struct {
-	Kind string `json:"kind"`
-	// As is delivered, resend or suppressed, for a resolve.
-	As          string    `json:"as,omitempty"`
-	NewDeadline time.Time `json:"new_deadline,omitzero"`
-	// Scope is for a pause or a resume.
-	Scope
-	Actor string `json:"actor"`
-	Note  string `json:"note,omitempty"`
-}
-
-// Input returns the order as the state machine takes it, or nil for one that is
-// not about reminders.
-func (o Order) Input() delivery.Input {
-	by, deadline := delivery.Operator{Actor: o.Actor, Note: o.Note}, contract.At(o.NewDeadline)
-	switch o.Kind {
-	case KindReplay:
-		return delivery.Replay{Operator: by, NewDeadline: deadline}
-	case KindResolve:
-		return delivery.Resolve{Operator: by, As: delivery.Resolution(o.As), NewDeadline: deadline}
-	case KindCancel:
-		return delivery.OperatorCancel{Operator: by}
-	}
-	return nil
-}
-
-// Request asks for an operation, or for its preview.
-type Request struct {
-	Order
-	// ID names one reminder. Otherwise Filter selects them.
-	ID     string `json:"id,omitempty"`
-	Filter Filter `json:"filter,omitzero"`
-	// Limit takes only the oldest so many; zero is all.
-	Limit int64 `json:"limit,omitempty"`
-
-	// The rest is for a replay. Rate is reminders a second; zero leaves the pace
-	// to the rate limits.
-	Rate float64 `json:"rate,omitempty"`
-	// StopOn429 stops it when more than this fraction of a wave's calls are
-	// throttled. Null is DefaultStopOn429, and 1 never stops.
-	StopOn429 *float64 `json:"stop_on_429,omitempty"`
-	// Rejected takes rejected records from the error topic instead of the ledger.
-	Rejected bool `json:"rejected,omitempty"`
-}
-
-// DefaultStopOn429 is used if a replay does not say.
-const DefaultStopOn429 = 0.1
-
-// StopFraction is StopOn429 with its default.
-func (r Request) StopFraction() float64 { return *cmp.Or(r.StopOn429, new(DefaultStopOn429)) }
-
-// Bounds on what an operator writes, which each reminder's timeline keeps.
-const (
-	MaxActorBytes = 128
-	MaxNoteBytes  = 512
-)
-
-// Signature says who does something, and why.
-type Signature struct {
-	Actor string `json:"actor"`
-	Note  string `json:"note,omitempty"`
-}
-
-// Check refuses a signature that cannot be kept. A preview needs no actor.
-func (s Signature) Check(preview bool) error {
-	switch {
-	case len(s.Actor) > MaxActorBytes || len(s.Note) > MaxNoteBytes || !utf8.ValidString(s.Actor+s.Note):
-		return invalid("actor may have %d bytes of UTF-8 and note %d", MaxActorBytes, MaxNoteBytes)
-	case !preview && s.Actor == "":
-		return invalid("actor: say who is doing this")
-	}
-	return nil
-}
-
-// Check refuses a request that is incomplete or contradicts itself. A preview
-// needs no actor and no note.
-func (r Request) Check(now time.Time, preview bool) error {
-	scoped := r.Kind == KindPause || r.Kind == KindResume
-	resolutions := []delivery.Resolution{delivery.AsDelivered, delivery.AsResend, delivery.AsSuppressed}
-	sends := r.Kind == KindReplay && !r.Rejected || r.As == string(delivery.AsResend)
-	switch {
-	case !scoped && r.Input() == nil:
-		return invalid("kind: %.64q is not one of replay, resolve, cancel, pause, resume", r.Kind)
-	case scoped && (r.Scope == Scope{} || r.ID != "" || !r.Filter.Empty()):
-		return invalid("a %s takes a destination, a region or both, and no id or filter", r.Kind)
-	case !scoped && r.Scope != Scope{}:
-		return invalid("a %s takes its destination and region in the filter", r.Kind)
-	case r.ID != "" && (!r.Filter.Empty() || r.Rejected):
-		return invalid("give an id or a filter, not both")
-	case !scoped && r.ID == "" && r.Filter.Empty() && !r.Rejected:
-		return invalid("give an id or at least one filter; a %s of everything is refused", r.Kind)
-	case (r.Kind == KindResolve) != slices.Contains(resolutions, delivery.Resolution(r.As)), r.Kind != KindResolve && r.As != "":
-		return invalid("as: a resolve, and only a resolve, needs one of delivered, resend, suppressed")
-	case r.Kind != KindReplay && (r.Rejected || r.Rate != 0 || r.StopOn429 != nil):
-		return invalid("rejected, rate and stop_on_429 are for a replay")
-	case r.Rejected && (len(r.Filter.State) > 0 || r.Filter.Late || !r.Filter.DeadlineBefore.IsZero() || r.Filter.TimeField != ""):
-		return invalid("rejected records can be filtered by reason, destination, region, type, since and until only")
-	case !r.NewDeadline.IsZero() && !sends:
-		return invalid("new_deadline is for a replay from the ledger, or a resolve as resend")
-	case !r.NewDeadline.IsZero() && (!r.NewDeadline.After(now) || r.NewDeadline.After(now.AddDate(contract.MaxYearsAhead, 0, 0))):
-		return invalid("new_deadline: it must be in the future, by at most %d years", contract.MaxYearsAhead)
-	case r.Limit < 0 || r.Rate < 0:
-		return invalid("limit and rate cannot be negative")
-	case r.StopOn429 != nil && (*r.StopOn429 < 0 || *r.StopOn429 > 1):
-		return invalid("stop_on_429: it is a fraction from 0 to 1")
-	case !preview && r.Kind == KindResolve && r.Note == "":
-		return invalid("note: say how you know")
-	}
-	return cmp.Or(Signature{r.Actor, r.Note}.Check(preview), r.Filter.Check())
-}
 
 // Preview is what an operation would do now.
 type Preview struct {
@@ -143,6 +20,24 @@ type Preview struct {
 	OldestDeadline time.Time `json:"oldest_deadline,omitzero"`
 	// Skipped counts the rest of the selection, by why.
 	Skipped map[string]int64 `json:"skipped"`
+	// Caveats counts those of the matched that it would do more or less to than its name says.
+	Caveats map[string]int64 `json:"caveats,omitempty"`
+	// IDs are the first few of those in Count.
+	IDs []string `json:"ids,omitempty"`
+	// Token stands for the reminders in Count, until Expires. There is none if they are none, or if a shard is missing.
+	Token   string    `json:"preview,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
+	// Copies is for an erase.
+	Copies []Copy `json:"copies,omitempty"`
+}
+
+// Copy is a place that still has what an erase takes out of the ledger.
+type Copy struct {
+	// Topic is empty for a place that is none.
+	Topic string `json:"topic,omitempty"`
+	Holds string `json:"holds"`
+	// Until is null if nothing is known to remove it.
+	Until *time.Time `json:"until"`
 }
 
 // AddCounts adds one map of counts by reason, such as Skipped, to another.
@@ -168,34 +63,137 @@ const (
 	Failed  = "failed"
 )
 
-// Operation is a request being carried out. It lives in the memory of the
-// processor that took it, and stops if that one does.
+// Results of an operation that has ended.
+const (
+	// Complete means that all which was asked for has been done, and no call has failed.
+	Complete = "complete"
+	Partial  = "partial"
+	Nothing  = "nothing"
+)
+
+// These are an operation's Standing, besides its states.
+const (
+	PartlyDone  = "partly done"
+	NothingDone = "nothing done"
+)
+
+// Operation is a request being carried out. It runs in the processor that
+// took it, or its preview, and stops if that one does.
 type Operation struct {
-	ID      string  `json:"id"`
-	Request Request `json:"request"`
-	State   string  `json:"state"`
-	// Cause says why it stopped or failed, or what it waits for.
-	Cause   string    `json:"cause,omitempty"`
+	ID      string    `json:"id"`
+	Request Request   `json:"request"`
 	Started time.Time `json:"started"`
-	Ended   time.Time `json:"ended,omitzero"`
+	Progress
 
 	// Total is the cohort's size, and zero while a large one is being selected. Each
-	// member ends up applied or skipped, unless the operation stops first.
+	// member ends up applied, skipped or missed.
 	Total   int64            `json:"total"`
 	Applied int64            `json:"applied"`
 	Skipped map[string]int64 `json:"skipped"`
-	// The rest count the replayed by how their first call went. Waiting is those
-	// that have neither had one nor ended.
-	Delivered int64 `json:"delivered"`
-	Throttled int64 `json:"throttled"`
-	Failed    int64 `json:"failed"`
-	Waiting   int64 `json:"waiting"`
+	Caveats map[string]int64 `json:"caveats,omitempty"`
+	Copies  []Copy           `json:"copies,omitempty"`
+
+	// Conclude sets these, once it has ended. Missed is those that it did not get to.
+	Missed  int64  `json:"missed"`
+	Result  string `json:"result,omitempty"`
+	Summary string `json:"summary,omitempty"`
+}
+
+// Progress is what the processor that runs an operation knows, and its shards do not.
+type Progress struct {
+	State string `json:"state"`
+	// Cause says why it stopped or failed, or what it waits for.
+	Cause string    `json:"cause,omitempty"`
+	Ended time.Time `json:"ended,omitzero"`
+	// These count the replayed by how their first call had gone at Counted. Waiting is those
+	// that had neither had one nor ended.
+	Delivered int64     `json:"delivered"`
+	Throttled int64     `json:"throttled"`
+	Failed    int64     `json:"failed"`
+	Waiting   int64     `json:"waiting"`
+	Counted   time.Time `json:"counted,omitzero"`
+	// LeftOut is those that matched at its end but were not in its preview, and so were left alone.
+	LeftOut int64 `json:"left_out,omitempty"`
+}
+
+var pastTense = map[string]string{
+	KindReplay: "replayed", KindResolve: "resolved", KindCancel: "cancelled", KindErase: "erased", KindPause: "paused", KindResume: "resumed",
+}
+
+// Describe says how far the operation has come.
+func (op Operation) Describe() string {
+	r := op.Request
+	switch {
+	case r.Kind == KindLimit && r.Clear && r.Scope == Scope{}:
+		return "every rate is as configured"
+	case r.Kind == KindLimit && r.Clear:
+		return fmt.Sprintf("%s has its configured rate", r.Scope)
+	case r.Kind == KindLimit:
+		return Override{Scope: r.Scope, Rate: r.Rate, Until: r.Until}.Describe()
+	case r.Scoped():
+		return fmt.Sprintf("%s is %s", r.Scope, pastTense[r.Kind])
+	}
+	text := fmt.Sprintf("%d of %d %s", op.Applied, op.Total, pastTense[r.Kind])
+	if r.Kind == KindReplay && op.Delivered+op.Throttled+op.Failed+op.Waiting > 0 {
+		text += fmt.Sprintf(" (%d delivered, %d throttled, %d failed, %d waiting)", op.Delivered, op.Throttled, op.Failed, op.Waiting)
+	}
+	return text
+}
+
+// Standing is the state, except that it is done only if the result is complete.
+func (op Operation) Standing() string {
+	switch {
+	case op.State != Done || op.Result == Complete:
+		return op.State
+	case op.Result == Nothing:
+		return NothingDone
+	}
+	return PartlyDone
+}
+
+// Conclude works out what an operation that has ended comes to.
+func (op *Operation) Conclude() {
+	if op.State == Running {
+		return
+	}
+	skipped := Total(op.Skipped)
+	op.Missed = max(op.Total-op.Applied-skipped, 0)
+	switch {
+	case op.Applied == 0 && !op.Request.Scoped() && op.Skipped[delivery.Unsettled] == 0:
+		op.Result = Nothing
+	case op.State != Done || skipped+op.Missed+op.Throttled+op.Failed+op.Waiting > 0:
+		op.Result = Partial
+	default:
+		op.Result = Complete
+	}
+	parts := []string{op.Describe()}
+	if op.Request.Scoped() && op.State != Done {
+		parts[0] = "it is not known that " + parts[0]
+	}
+	if skipped > 0 {
+		parts = append(parts, fmt.Sprintf("%d skipped", skipped))
+	}
+	if op.Missed > 0 {
+		parts = append(parts, fmt.Sprintf("%d not reached", op.Missed))
+	}
+	if op.LeftOut > 0 {
+		parts = append(parts, fmt.Sprintf("%d more %s not in the preview, and left alone", op.LeftOut, units.Plural(op.LeftOut, "matches but was", "match but were")))
+	}
+	op.Summary = strings.Join(parts, "; ")
 }
 
 // Operations are the running and recent ones, newest first.
 type Operations struct {
 	Coverage
 	Operations []Operation `json:"operations"`
+}
+
+// Plan is what an operation set out to do. A build of the first format level keeps none.
+type Plan struct {
+	Total     int64 `json:"total"`
+	Limit     int64 `json:"limit,omitempty"`
+	Rejected  bool  `json:"rejected,omitempty"`
+	Previewed bool  `json:"previewed,omitempty"`
 }
 
 // Action is the lasting record of an operation: who, when and why.
@@ -207,6 +205,53 @@ type Action struct {
 	Selection string           `json:"selection,omitempty"`
 	Applied   int64            `json:"applied"`
 	Skipped   map[string]int64 `json:"skipped"`
+	Caveats   map[string]int64 `json:"caveats,omitempty"`
+	Plan      *Plan            `json:"plan,omitempty"`
+	// Progress is stored when the operation ends. In an answer it is also set for one that runs, or that its processor did not outlive.
+	Progress *Progress `json:"progress,omitempty"`
+}
+
+// AsOperation returns as much of the operation as the action, which has a Plan and a Progress, keeps.
+func (a Action) AsOperation() Operation {
+	op := Operation{
+		ID: a.Operation, Request: Request{Order: a.Order, Limit: a.Plan.Limit, Rejected: a.Plan.Rejected}, Started: a.At, Progress: *a.Progress,
+		Total: a.Plan.Total, Applied: a.Applied, Skipped: a.Skipped, Caveats: a.Caveats,
+	}
+	// Part of a chosen set would pass for the whole.
+	if id, filter, more := ParseSelection(a.Selection); more == 0 {
+		op.Request.ID, op.Request.Filter = id, filter
+	}
+	op.Conclude()
+	return op
+}
+
+// Options says what was asked for besides the kind and the selection.
+func (a Action) Options() string {
+	var parts []string
+	add := func(given bool, format string, args ...any) {
+		if given {
+			parts = append(parts, fmt.Sprintf(format, args...))
+		}
+	}
+	plan := cmp.Or(a.Plan, new(Plan))
+	add(plan.Rejected, "rejected records")
+	add(plan.Limit > 0, "limit %d", plan.Limit)
+	add(a.Rate > 0, "at %s", units.PerTime(a.Rate))
+	add(a.Clear, "cleared")
+	add(!a.Until.IsZero(), "until %s", stamp(a.Until))
+	add(!a.NewDeadline.IsZero(), "new deadline %s", stamp(a.NewDeadline))
+	return strings.Join(parts, ", ")
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
+
+// Ending says what came of an operation on reminders, if that is known.
+func (a Action) Ending() string {
+	if a.Plan == nil || a.Progress == nil {
+		return ""
+	}
+	op := a.AsOperation()
+	return strings.TrimSuffix(fmt.Sprintf("%s: %s; %s", op.Standing(), cmp.Or(op.Summary, op.Describe()), op.Cause), "; ")
 }
 
 // Actions are the latest, newest first.

@@ -3,6 +3,8 @@ package query
 import (
 	"time"
 
+	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/forecast"
 	"github.com/duebell/duebell/internal/wire"
 )
 
@@ -18,6 +20,11 @@ type Question struct {
 	Show    string   `json:"show,omitempty"`
 	Payload bool     `json:"payload,omitempty"`
 
+	// Causes asks for those of the reminders that a filter selects.
+	Causes *Filter `json:"causes,omitempty"`
+	// Risks goes with a filter that has AtRisk.
+	Risks []Risk `json:"risks,omitempty"`
+
 	// Receipts asks for receipts by name, and Watch how replayed reminders fare.
 	Receipts map[int32][]string `json:"receipts,omitempty"`
 	Watch    map[int32][]string `json:"watch,omitempty"`
@@ -27,6 +34,34 @@ type Question struct {
 	Operations bool `json:"operations,omitempty"`
 	// Stop stops an operation, if the processor runs it.
 	Stop string `json:"stop,omitempty"`
+	// Start starts an operation, if the processor has its preview.
+	Start *Request `json:"start,omitempty"`
+	// Reload has the processor read its file again.
+	Reload bool `json:"reload,omitempty"`
+}
+
+// Load is a processor's work in one lane, as a forecast takes it.
+type Load struct {
+	Scope
+	forecast.Flow
+	// Periods has the deadlines that each batch is of.
+	Periods []Period `json:"periods,omitempty"`
+	// Succeeded is how many seconds ago a call last did, if one has.
+	Succeeded *float64 `json:"succeeded,omitempty"`
+}
+
+// Period is From up to, not including, To.
+type Period struct {
+	From contract.Instant `json:"from"`
+	To   contract.Instant `json:"to"`
+}
+
+// Risk is how many of a processor's deadlines in one lane and period will be missed.
+type Risk struct {
+	Instance string `json:"instance"`
+	Scope
+	Period
+	Count int64 `json:"count"`
 }
 
 // Select asks each shard for its first rows after a cursor.
@@ -35,7 +70,7 @@ type Select struct {
 	After  Cursor `json:"after"`
 	Limit  int    `json:"limit"`
 	// Order, if set, keeps only the reminders that it applies to, gives only their
-	// id, shard and cursor, and leaves out the count.
+	// id, shard, cursor and what their mark is made of, and leaves out the count.
 	Order *Order `json:"order,omitempty"`
 }
 
@@ -48,8 +83,11 @@ type Reply struct {
 	Level wire.Level `json:"level,omitempty"`
 
 	Lanes      []Lane      `json:"lanes,omitempty"`
+	Loads      []Load      `json:"loads,omitempty"`
 	Samples    []Sample    `json:"samples,omitempty"`
 	Operations []Operation `json:"operations,omitempty"`
+	// Refusal is why a Start's preview, which the processor has, cannot be used.
+	Refusal string `json:"refusal,omitempty"`
 }
 
 // ShardReply is one shard's answer. Only Shard is set unless it is Restored.
@@ -57,15 +95,19 @@ type ShardReply struct {
 	Shard
 	Restored bool `json:"restored"`
 
-	Groups         []Group    `json:"groups,omitempty"`
-	Pauses         []Pause    `json:"pauses,omitempty"`
-	Count          int64      `json:"count,omitempty"`
-	Rows           []Row      `json:"rows,omitempty"`
-	Preview        *Preview   `json:"preview,omitempty"`
-	Reminder       *Reminder  `json:"reminder,omitempty"`
-	CancelledAhead bool       `json:"cancelled_ahead,omitempty"`
-	Receipts       []Receipt  `json:"receipts,omitempty"`
-	Watched        *WaveCount `json:"watched,omitempty"`
+	Groups         []Group          `json:"groups,omitempty"`
+	Pauses         []Pause          `json:"pauses,omitempty"`
+	Overrides      []Override       `json:"overrides,omitempty"`
+	Refusals       Refusals         `json:"refusals,omitzero"`
+	Causes         []Cause          `json:"causes,omitempty"`
+	OtherCauses    map[string]int64 `json:"other_causes,omitempty"`
+	Count          int64            `json:"count,omitempty"`
+	Rows           []Row            `json:"rows,omitempty"`
+	Preview        *Preview         `json:"preview,omitempty"`
+	Reminder       *Reminder        `json:"reminder,omitempty"`
+	CancelledAhead bool             `json:"cancelled_ahead,omitempty"`
+	Receipts       []Receipt        `json:"receipts,omitempty"`
+	Watched        *WaveCount       `json:"watched,omitempty"`
 }
 
 // WaveCount counts replayed reminders by how their first call went.

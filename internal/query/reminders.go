@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/delivery"
 )
 
 // Coverage says which shards an answer lacks. If any is missing, counts are too
@@ -72,11 +73,27 @@ type Row struct {
 	Cursor  Cursor    `json:"cursor"`
 }
 
+// OpenDeadline is Expires, unless nothing can send the reminder any more.
+func (r Row) OpenDeadline() time.Time {
+	if delivery.StateNamed(r.State).Final() {
+		return time.Time{}
+	}
+	return r.Expires
+}
+
 // Page sizes.
 const (
 	DefaultLimit = 50
 	MaxLimit     = 1000
 )
+
+// Search asks for a page, with a filter that may be too long for a URL.
+type Search struct {
+	Filter Filter `json:"filter"`
+	// Cursor is empty or an earlier page's Next. A Limit of zero is the default.
+	Cursor string `json:"cursor,omitempty"`
+	Limit  int    `json:"limit,omitempty"`
+}
 
 // Page is part of a list.
 type Page struct {
@@ -97,6 +114,7 @@ type Reminder struct {
 	// MayHaveTakenEffect says that a call's outcome is still unknown.
 	MayHaveTakenEffect bool            `json:"may_have_taken_effect"`
 	Cancelled          bool            `json:"cancelled"`
+	Erased             bool            `json:"erased"`
 	Failures           int             `json:"failures"`
 	Repeats            int             `json:"repeats"`
 	ProviderMessageID  string          `json:"provider_message_id,omitempty"`
@@ -119,7 +137,7 @@ type Response struct {
 // Entry is one line of a timeline.
 type Entry struct {
 	At time.Time `json:"at"`
-	// Kind is call, lookup, precheck, cancel, reschedule, reopen, replay, resolve or import.
+	// Kind is call, lookup, precheck, cancel, reschedule, reopen, replay, resolve, import, pause or expiry.
 	Kind string `json:"kind"`
 	// State and Reason are what it led to.
 	State  string `json:"state"`
@@ -129,6 +147,11 @@ type Entry struct {
 	Actor  string `json:"actor,omitempty"`
 	Status int    `json:"status,omitempty"`
 
+	// Omitted is how many calls just before this entry are not kept.
+	Omitted int `json:"omitted_calls,omitempty"`
+
+	// Call counts every call, and Attempt those that were not throttled.
+	Call     int             `json:"call,omitempty"`
 	Attempt  int             `json:"attempt,omitempty"`
 	Class    string          `json:"class,omitempty"`
 	Held     float64         `json:"held_seconds,omitempty"`

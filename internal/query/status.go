@@ -27,9 +27,10 @@ type Status struct {
 	Cause    string    `json:"cause"`
 	Findings []Finding `json:"findings"`
 
-	// AtRisk is over all lanes, and Drain over those that are not paused.
-	AtRisk int64    `json:"deadlines_at_risk"`
-	Drain  *float64 `json:"drain_seconds"`
+	// AtRisk and Drain are over all lanes.
+	AtRisk  int64    `json:"deadlines_at_risk"`
+	Drain   *float64 `json:"drain_seconds"`
+	Refused Refused  `json:"rejected"`
 
 	Groups []Group `json:"groups"`
 	Lanes  []Lane  `json:"lanes"`
@@ -39,6 +40,7 @@ type Status struct {
 	Regions      []Limit     `json:"regions"`
 	Rate         float64     `json:"allowed_rate"`
 	Pauses       []Pause     `json:"pauses"`
+	Overrides    []Override  `json:"limits"`
 	Shards       []Shard     `json:"shards"`
 	Processors   []Processor `json:"processors"`
 	// FormatLevel is the one that the ledger is written at.
@@ -48,9 +50,35 @@ type Status struct {
 // Finding is one thing that is wrong.
 type Finding struct {
 	Verdict string `json:"verdict"`
-	Text    string `json:"text"`
-	// Filter selects the reminders concerned, if any.
-	Filter *Filter `json:"filter,omitempty"`
+	// Kind is a word for programs, and Text names the cause and the fix.
+	Kind string `json:"kind"`
+	Text string `json:"text"`
+	// Filter selects the reminders that Text counts, if any, or with Rejected the rejected records.
+	Filter   *Filter `json:"filter,omitempty"`
+	Rejected bool    `json:"rejected,omitempty"`
+}
+
+// Count is how many reminders a filter selects. No screen adds groups up for itself, so
+// that a figure and the list behind it cannot differ.
+type Count struct {
+	Filter Filter
+	N      int64
+	Oldest time.Time
+}
+
+// Count takes a filter that is on labels alone.
+func (s Status) Count(f Filter) Count {
+	c := Count{Filter: f}
+	for _, g := range s.Groups {
+		if !f.MatchesLabels(g.Labels) {
+			continue
+		}
+		if c.N == 0 || g.Oldest.Before(c.Oldest) {
+			c.Oldest = g.Oldest
+		}
+		c.N += g.Count
+	}
+	return c
 }
 
 // Group counts the reminders that share their labels.
@@ -80,67 +108,6 @@ func SumGroups(groups []Group, keep func(Labels) Labels) []Group {
 	return sums
 }
 
-// Lane is a destination's work in one region.
-type Lane struct {
-	Destination string `json:"destination"`
-	Region      string `json:"region"`
-	// Due counts reminders that could be called now but for HeldBy.
-	Due    int64  `json:"due"`
-	HeldBy string `json:"held_by,omitempty"`
-	// Rate is calls a second over about the last ten seconds.
-	Rate     float64 `json:"rate"`
-	InFlight int     `json:"in_flight"`
-	Degraded bool    `json:"degraded"`
-	// AtRisk counts waiting reminders that will miss their deadline at this pace.
-	AtRisk int64 `json:"deadlines_at_risk"`
-	// Drain is null if there is work and it is not moving.
-	Drain *float64 `json:"drain_seconds"`
-}
-
-// Add counts another lane's work in l, which keeps its name and its HeldBy.
-func (l *Lane) Add(o Lane) {
-	l.Due, l.Rate, l.InFlight, l.AtRisk = l.Due+o.Due, l.Rate+o.Rate, l.InFlight+o.InFlight, l.AtRisk+o.AtRisk
-	l.Degraded, l.Drain = l.Degraded || o.Degraded, Slower(l.Drain, o.Drain)
-}
-
-// Slower combines times to drain, of which nil is never.
-func Slower(a, b *float64) *float64 {
-	if a == nil || b == nil {
-		return nil
-	}
-	return new(max(*a, *b))
-}
-
-// Limit is a destination's or a region's allowed calls a second; zero is none.
-type Limit struct {
-	Name string  `json:"name"`
-	Rate float64 `json:"allowed_rate"`
-}
-
-// Scope is a destination, a region, or a destination in one region.
-type Scope struct {
-	Destination string `json:"destination,omitempty"`
-	Region      string `json:"region,omitempty"`
-}
-
-func (s Scope) String() string {
-	switch {
-	case s.Region == "":
-		return s.Destination
-	case s.Destination == "":
-		return "region " + s.Region
-	}
-	return s.Destination + " in " + s.Region
-}
-
-// Pause is a scope that an operator has stopped.
-type Pause struct {
-	Scope
-	Actor string    `json:"actor"`
-	Note  string    `json:"note"`
-	At    time.Time `json:"at"`
-}
-
 // Unowned is the phase of a shard that no processor reported.
 const Unowned = "unowned"
 
@@ -154,6 +121,21 @@ type Shard struct {
 	Waiting          string `json:"waiting,omitempty"`
 	RestoreRemaining int64  `json:"restore_remaining"`
 	InputLag         int64  `json:"input_lag"`
+	// Forwards says that it is a partition which was added later, and is nobody's home.
+	Forwards bool `json:"forwards,omitempty"`
+	// Unread is set if its input or its inbox has waited for longer than StallAfter.
+	Unread *Unread `json:"unread,omitempty"`
+}
+
+// Unread is committed records that a shard is slow to read.
+type Unread struct {
+	Topic  string `json:"topic"`
+	Offset int64  `json:"offset"`
+	// Waited is how long the first has been there, and Stall how long nothing has been read.
+	Waited float64 `json:"waited_seconds"`
+	Stall  float64 `json:"stalled_seconds"`
+	// Transaction says that a producer has one open at Offset.
+	Transaction bool `json:"open_transaction"`
 }
 
 // Processor is one member of the fleet.
@@ -173,6 +155,10 @@ type Processor struct {
 	// Standbys are its copies of other processors' shards. DiskShort says that they have given way, or would.
 	Standbys  []Standby `json:"standbys,omitempty"`
 	DiskShort bool      `json:"disk_short,omitempty"`
+	// Blind says why it cannot tell whether its input waits.
+	Blind string `json:"blind,omitempty"`
+	// Settings is nil for a build of the first format level.
+	Settings *Settings `json:"settings,omitempty"`
 }
 
 // The states of a standby.

@@ -118,6 +118,9 @@ func judgeStatus(status int, afterUnknown bool) verdict {
 	return unconfirmed.noting(", which says nothing about the request")
 }
 
+// maxCodeBytes keeps an error_code that is really a message out of the log and the outcome.
+const maxCodeBytes = 64
+
 // messageID is empty rather than shortened: part of an id finds nothing.
 func messageID(e *rule.Expr, env map[string]any) string {
 	if e == nil {

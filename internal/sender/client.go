@@ -49,6 +49,11 @@ func (c *Client) Call(ctx context.Context, e *Endpoint, r *Reminder, gate func()
 	if v.class != delivery.ClassDelivered && v.class != delivery.ClassPermanent {
 		result.RetryAfter = rep.retryAfter()
 	}
+	if v.class != delivery.ClassDelivered {
+		if code := messageID(e.errorCode, env); code != "" && len(code) <= maxCodeBytes {
+			result.Detail = delivery.WithCode(result.Detail, code)
+		}
+	}
 	if e.keepResponse {
 		result.Body = rep.excerpt()
 	}

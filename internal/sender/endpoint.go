@@ -27,7 +27,7 @@ type Endpoint struct {
 	call *route
 
 	successWhen, rejectWhen, retryWhen, unknownWhen *rule.Expr
-	providerMessageID                               *rule.Expr
+	providerMessageID, errorCode                    *rule.Expr
 	record                                          []recordField
 	keepResponse                                    bool
 
@@ -68,6 +68,7 @@ func NewEndpoint(s Settings) (*Endpoint, error) {
 		retryWhen:         b.replyRule(call, "retry_when", s.RetryWhen),
 		unknownWhen:       b.replyRule(call, "unknown_when", s.UnknownWhen),
 		providerMessageID: b.replyRule(call, "provider_message_id", s.ProviderMessageID),
+		errorCode:         b.replyRule(call, "error_code", s.ErrorCode),
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Record)) {
 		if s.Record[name] == "" {

@@ -26,7 +26,7 @@ type Settings struct {
 	Body, Encoding string
 
 	SuccessWhen, RejectWhen, RetryWhen, UnknownWhen string
-	ProviderMessageID                               string
+	ProviderMessageID, ErrorCode                    string
 	Record                                          map[string]string
 
 	IdempotencyHeader string

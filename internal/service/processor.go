@@ -23,7 +23,7 @@ func Processor(ctx context.Context, cfg *config.Config, opts Options) error {
 	registry := telemetry.NewRegistry()
 	url := cfg.URL(l.socket.Addr().String())
 	p, err := processor.New(ctx, cfg, processor.Options{
-		Log: opts.logger(), Registry: registry, URL: url, TransactionalSuffix: opts.TransactionalSuffix,
+		Log: opts.logger(), Registry: registry, URL: url, Load: opts.Load, TransactionalSuffix: opts.TransactionalSuffix,
 		MaxLevel: opts.MaxFormatLevel, AcceptLostLedger: opts.AcceptLostLedger, SkipUnreadable: opts.SkipUnreadable,
 	})
 	if err != nil {
@@ -44,8 +44,8 @@ func Processor(ctx context.Context, cfg *config.Config, opts Options) error {
 	go func() { ended <- p.Run(ctx) }()
 	for {
 		select {
-		case next := <-opts.Reload:
-			p.Reload(next)
+		case <-opts.Reload:
+			p.Reload()
 		case err := <-ended:
 			return err
 		}

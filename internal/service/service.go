@@ -21,8 +21,9 @@ import (
 // left out.
 type Options struct {
 	Log *slog.Logger
-	// Reload delivers configurations that replace the running one.
-	Reload <-chan *config.Config
+	// Load reads the configuration again, when Reload says so or an operator asks.
+	Load   func() (*config.Config, error)
+	Reload <-chan struct{}
 	// TransactionalSuffix is added to the processor's transactional id.
 	TransactionalSuffix string
 	// MaxFormatLevel, AcceptLostLedger and SkipUnreadable are the processor's flags of those names.

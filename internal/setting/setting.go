@@ -20,8 +20,6 @@ const (
 
 	// minRate keeps the wait for one token within delay.Longest.
 	minRate = float64(time.Second) / float64(delay.Longest)
-	// defaultBurst is how much of a rate may be spent at once.
-	defaultBurst = 100 * time.Millisecond
 )
 
 // Value is one setting. A reader tells it of any fault and returns all the same,
@@ -130,7 +128,7 @@ func Rate(rate, burst Value) admission.Rate {
 		rate.Refuse("is not a rate above zero; write a count and a period, such as 50/s, 100/m or 1000/h, or none")
 	}
 	if size == 0 {
-		size = max(1, perSecond/float64(time.Second/defaultBurst))
+		return admission.RateOf(perSecond)
 	}
 	return admission.Rate{PerSecond: perSecond, Burst: size}
 }

@@ -30,6 +30,9 @@ const (
 	KindLevel    = 'f'
 	KindHold     = 'w'
 	KindReserves = 't'
+	KindOverride = 'l'
+	KindErasure  = 'e'
+	KindRefusals = 'j'
 )
 
 // ErrUnknownKey is a wire.ErrNewer, though another producer is as likely to be the cause.
@@ -109,7 +112,8 @@ func (r *Reader) decode(c *Change) (err error) {
 		record, err := delivery.DecodeRecord(id, c.Value)
 		c.New = &record
 		return err
-	case KindBody, KindPosition, KindKeyCancel, KindPause, KindAction, KindPin, KindUnsure, KindHold, KindReserves:
+	case KindBody, KindPosition, KindKeyCancel, KindPause, KindAction, KindPin, KindUnsure, KindHold, KindReserves,
+		KindOverride, KindErasure, KindRefusals:
 		return nil
 	case KindLevel:
 		_, err := decodeLevel(c.Value)

@@ -35,14 +35,6 @@ func (w *writer) addCounts() {
 			delete(s.groups, key)
 		}
 	}
-	for key, by := range w.expiries {
-		count := s.expiries[key] + by
-		w.putCount(order.AppendUint64(key.lane.append(s.table(w.key[:0], tableExpiries)), key.minute), count)
-		s.expiries[key] = count
-		if count == 0 {
-			delete(s.expiries, key)
-		}
-	}
 }
 
 func (w *writer) putCount(key []byte, count int64) {
@@ -54,16 +46,9 @@ func (w *writer) putCount(key []byte, count int64) {
 }
 
 func (s *Shard) loadCounts() error {
-	err := s.store.scan(s.table(nil, tableCounts), nil, func(key, value []byte) error {
+	return s.store.scan(s.table(nil, tableCounts), nil, func(key, value []byte) error {
 		group := groupKey{delivery.State(key[0]), delivery.Reason(key[1]), readLane(key[2:]), order.Uint32(key[10:])}
 		s.groups[group] = &groupTally{count: int64(order.Uint64(value))}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return s.store.scan(s.table(nil, tableExpiries), nil, func(key, value []byte) error {
-		s.expiries[expiryKey{readLane(key), order.Uint64(key[8:])}] = int64(order.Uint64(value))
 		return nil
 	})
 }

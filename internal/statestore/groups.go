@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"io"
 	"slices"
-	"time"
 
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
@@ -57,7 +56,8 @@ type Listed struct {
 	Created, Changed, NotBefore, Expires contract.Instant
 }
 
-func listedOf(r *delivery.Record) Listed {
+// ListedOf returns a record as its group lists it.
+func ListedOf(r *delivery.Record) Listed {
 	since := r.Changed
 	switch {
 	case r.State == delivery.Scheduled:
@@ -69,7 +69,7 @@ func listedOf(r *delivery.Record) Listed {
 }
 
 // ListCursor returns a record's place in its group's list.
-func ListCursor(r *delivery.Record) Cursor { return listedOf(r).Cursor }
+func ListCursor(r *delivery.Record) Cursor { return ListedOf(r).Cursor }
 
 func (l Listed) appendValue(b []byte) []byte {
 	w := wire.Writer(append(b, rowVersion))
@@ -153,36 +153,4 @@ func (s *Shard) Oldest(g Group) (oldest contract.Instant, err error) {
 		return io.EOF
 	})
 	return oldest, err
-}
-
-// Expiry counts the reminders of one lane that wait for a call and expire in the
-// minute from At.
-type Expiry struct {
-	Destination, Region string
-	At                  contract.Instant
-	Count               int64
-}
-
-type expiryKey struct {
-	lane   laneKey
-	minute uint64
-}
-
-var minuteMillis = uint64(time.Minute.Milliseconds())
-
-func minuteOf(t contract.Instant) uint64 { return max(rankOf(t)/minuteMillis, 1) }
-
-// Expiries returns every count, in no order.
-func (s *Shard) Expiries() []Expiry {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	names := s.store.names
-	expiries := make([]Expiry, 0, len(s.expiries))
-	for key, count := range s.expiries {
-		expiries = append(expiries, Expiry{
-			names.text(destinationName, key.lane.destination), names.text(regionName, key.lane.region),
-			contract.Instant(key.minute * minuteMillis), count,
-		})
-	}
-	return expiries
 }

@@ -11,7 +11,7 @@ type places struct {
 	queue   queueKey
 	entry   Entry
 	keyed   keyedPlace
-	expires expiryKey
+	expires expiryPlace
 }
 
 func (s *Shard) placesOf(r *delivery.Record) (p places) {
@@ -21,7 +21,7 @@ func (s *Shard) placesOf(r *delivery.Record) (p places) {
 	names := s.store.names
 	lane := laneKey{names.number(destinationName, r.Destination), names.number(regionName, r.Region)}
 	p.group = groupKey{r.State, r.Reason, lane, names.number(typeName, r.Type)}
-	p.listed = listedOf(r)
+	p.listed = ListedOf(r)
 	p.queue.kind, p.entry = EntryOf(r)
 	if p.queue.kind != NoQueue && p.queue.kind != Timers {
 		p.queue.lane = lane
@@ -31,7 +31,7 @@ func (s *Shard) placesOf(r *delivery.Record) (p places) {
 		p.keyed = keyedPlace{r.Key, lane.destination, r.Turn(), r.Seq}
 	}
 	if r.State.WaitsForCall() && r.Expires != 0 {
-		p.expires = expiryKey{lane, minuteOf(r.Expires)}
+		p.expires = expiryPlaceOf(lane, r)
 	}
 	return p
 }
@@ -70,11 +70,8 @@ func (w *writer) reindex(before, after *delivery.Record) {
 		}
 	}
 	if old.expires != now.expires {
-		if old.expires.minute != 0 {
-			w.expiries[old.expires]--
-		}
-		if now.expires.minute != 0 {
-			w.expiries[now.expires]++
-		}
+		w.countExpiry(old.expires, -1)
+		w.countExpiry(now.expires, 1)
 	}
+	w.refind(before, after)
 }

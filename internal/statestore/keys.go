@@ -16,6 +16,9 @@ import "encoding/binary"
 //	"S" shard 'k' length key destination turn seq     key entry
 //	"S" shard 'n' group                        reminders in the group
 //	"S" shard 'e' destination region minute    due reminders that expire then
+//	"S" shard 'f' field hash seq               an entry to find the reminder by
+//	"S" shard 'F'                              the checkpoint at which those were complete
+//	"S" shard 'X'                              the erasure after which the files were rewritten
 //
 // Rows are in order of arrival, not of id. Reminders are mostly sent in that order
 // too, so reading and rewriting them stays within a few blocks.
@@ -40,6 +43,9 @@ const (
 	tableKeys       = 'k'
 	tableCounts     = 'n'
 	tableExpiries   = 'e'
+	tableFinder     = 'f'
+	tableFinderMark = 'F'
+	tableScrubMark  = 'X'
 )
 
 // The two rows of a reminder, in the order in which a lease reads them.

@@ -151,7 +151,7 @@ func (h *history) change(id string, old *delivery.Record) *delivery.Record {
 		}
 	}
 	for range h.IntN(4) {
-		switch h.IntN(7) {
+		switch h.IntN(8) {
 		case 0, 1:
 			r.State = pick(h, delivery.Eligible, delivery.Deferred, delivery.Ambiguous, delivery.State(1+h.IntN(12)), delivery.State(1+h.IntN(12)))
 			r.Reason = pick(h, delivery.NoReason, delivery.WaitingForKey)
@@ -167,6 +167,8 @@ func (h *history) change(id string, old *delivery.Record) *delivery.Record {
 			r.Deadline = r.Expires
 		case 6:
 			r.Front = !r.Front
+		case 7:
+			r.ProviderMessageID = pick(h, "", pick(h, keys...))
 		}
 	}
 	return &r
@@ -222,6 +224,7 @@ func (h *history) verify(t testing.TB, s *Shard) {
 	verifyQueues(t, s, records)
 	verifyKeys(t, s, records)
 	verifyExpiries(t, s, records)
+	verifyFinder(t, s, records)
 }
 
 // where returns the records that match, by rank and then in their given order.
@@ -337,14 +340,42 @@ func verifyKeys(t testing.TB, s *Shard, records []*delivery.Record) {
 }
 
 func verifyExpiries(t testing.TB, s *Shard, records []*delivery.Record) {
-	got, want := map[Expiry]int64{}, map[Expiry]int64{}
+	type minute struct {
+		destination, region string
+		at                  contract.Instant
+	}
+	type tally struct{ count, waiting int64 }
+	got, want, spread := map[minute]tally{}, map[minute]tally{}, map[minute]Expiry{}
 	for _, e := range s.Expiries() {
-		got[Expiry{e.Destination, e.Region, e.At, 0}] += e.Count
+		m := minute{e.Destination, e.Region, e.At}
+		got[m], spread[m] = tally{e.Count, e.Waiting}, e
 	}
 	for _, r := range records {
-		if r.Expires != 0 && slices.Contains([]delivery.State{delivery.Eligible, delivery.Deferred, delivery.Retryable}, r.State) {
-			want[Expiry{r.Destination, r.Region, r.Expires - r.Expires%60_000, 0}]++
+		if r.Expires == 0 || !slices.Contains([]delivery.State{delivery.Eligible, delivery.Deferred, delivery.Retryable}, r.State) {
+			continue
+		}
+		m := minute{r.Destination, r.Region, r.Expires - r.Expires%60_000}
+		sum := want[m]
+		if sum.count++; r.State != delivery.Eligible {
+			sum.waiting++
+		}
+		want[m] = sum
+		if e := spread[m]; e.Count == 1 && (r.Expires < e.From || r.Expires >= e.To || e.To-e.From > 1000) {
+			t.Fatalf("a lone deadline at %d is given as %+v", r.Expires, e)
 		}
 	}
 	same(t, "expiries", got, want)
+}
+
+func verifyFinder(t testing.TB, s *Shard, records []*delivery.Record) {
+	for _, text := range slices.Concat(keys, ids) {
+		for field, of := range map[Field]func(*delivery.Record) string{
+			ByKey: func(r *delivery.Record) string { return r.Key }, ByProviderID: func(r *delivery.Record) string { return r.ProviderMessageID },
+		} {
+			var found []*delivery.Record
+			ok(t, s.Find(field, text, func(r *delivery.Record) error { found = append(found, r); return nil }))
+			bySeq := func(r *delivery.Record) contract.Instant { return contract.Instant(r.Seq) }
+			same(t, "found by "+text, where(found, func(*delivery.Record) bool { return true }, bySeq), where(records, func(r *delivery.Record) bool { return of(r) == text }, bySeq))
+		}
+	}
 }

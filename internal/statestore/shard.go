@@ -2,7 +2,9 @@ package statestore
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -20,6 +22,13 @@ type Checkpoint struct {
 	At contract.Instant
 }
 
+func (cp Checkpoint) encode() []byte {
+	value := wire.Writer(append([]byte{rowVersion}, cp.TopicID[:]...))
+	value.Int(cp.Offset)
+	value.Int(int64(cp.At))
+	return value
+}
+
 // Shard is one shard's part of the store. One goroutine at a time may write to
 // it, and any number may read. Only one Shard per number may be written to.
 type Shard struct {
@@ -29,12 +38,16 @@ type Shard struct {
 
 	mu       sync.Mutex
 	groups   map[groupKey]*groupTally
-	expiries map[expiryKey]int64
+	expiries map[expiryKey]expiryTally
+	// findable says that the index for Find is complete.
+	findable atomic.Bool
+	// timersFloor is a time that no timer is before.
+	timersFloor atomic.Int64
 }
 
 // Shard loads a shard's checkpoint and counts.
 func (s *Store) Shard(number int32) (*Shard, error) {
-	shard := &Shard{store: s, number: number, groups: map[groupKey]*groupTally{}, expiries: map[expiryKey]int64{}}
+	shard := &Shard{store: s, number: number, groups: map[groupKey]*groupTally{}, expiries: map[expiryKey]expiryTally{}}
 	_, err := s.read(shard.table(nil, tableCheckpoint), func(value []byte) error {
 		in := wire.NewReader("checkpoint", rowVersion, value)
 		in.Fill(shard.checkpoint.TopicID[:])
@@ -44,7 +57,7 @@ func (s *Store) Shard(number int32) (*Shard, error) {
 	if err != nil {
 		return nil, err
 	}
-	return shard, shard.loadCounts()
+	return shard, errors.Join(shard.loadCounts(), shard.loadExpiries(), shard.loadFinderMark())
 }
 
 // Checkpoint returns the last one applied.
@@ -57,10 +70,11 @@ func (s *Shard) Clear() error {
 	clear(s.groups)
 	clear(s.expiries)
 	s.checkpoint = Checkpoint{}
+	s.findable.Store(true)
 	return s.store.db.DeleteRange(s.table(nil, 0), s.table(nil, 0xff), pebble.NoSync)
 }
 
-// Reclaim rewrites the files that hold a cleared shard's rows, which would otherwise
+// Reclaim rewrites a shard's files without the rows that are gone, which would otherwise
 // stay on the disk until later writes happened to push them out.
 func (s *Store) Reclaim(ctx context.Context, number int32) error {
 	shard := Shard{number: number}
@@ -112,14 +126,15 @@ func (s *Shard) Apply(changes []Change, cp Checkpoint) error {
 			w.put(append(s.table(w.key[:0], tableNotes), c.Key...), c.Value)
 		}
 	}
-	value := wire.Writer(append([]byte{rowVersion}, cp.TopicID[:]...))
-	value.Int(cp.Offset)
-	value.Int(int64(cp.At))
-	w.put(s.table(nil, tableCheckpoint), value)
+	w.put(s.table(nil, tableCheckpoint), cp.encode())
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.findable.Load() {
+		w.put(s.table(nil, tableFinderMark), cp.encode())
+	}
 	w.addCounts()
+	w.addExpiries()
 	if err := w.commit(); err != nil {
 		return s.store.dir.explain(err)
 	}

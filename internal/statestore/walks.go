@@ -2,6 +2,9 @@ package statestore
 
 import (
 	"io"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/duebell/duebell/internal/contract"
 )
@@ -60,4 +63,23 @@ func (s *Shard) Timers(from Cursor, visit func(at Cursor, mark byte, id []byte) 
 	return s.store.scan(s.prefixOf(Queue{Kind: Timers}), from.append(nil), func(key, value []byte) error {
 		return visit(readCursor(key), value[0], value[1:])
 	})
+}
+
+// OverdueTimer returns the id of the first timer, if that is before a time which is well past.
+func (s *Shard) OverdueTimer(before contract.Instant) (id string, _ error) {
+	// No timer is set for the past, so no later scan need pass over those that have fired.
+	prefix, floor := s.prefixOf(Queue{Kind: Timers}), contract.Instant(s.timersFloor.Load())
+	if floor >= before {
+		return "", nil
+	}
+	bounds := &pebble.IterOptions{LowerBound: TimersFrom(floor).append(slices.Clip(prefix)), UpperBound: TimersFrom(before).append(slices.Clip(prefix))}
+	floor = before
+	err := s.store.iterate(bounds, len(prefix), (*pebble.Iterator).First, (*pebble.Iterator).Next, func(key, value []byte) error {
+		id, floor = string(value[1:]), readCursor(key).Time()
+		return io.EOF
+	})
+	if err == nil {
+		s.timersFloor.Store(int64(floor))
+	}
+	return id, err
 }

@@ -21,7 +21,7 @@ type writer struct {
 	data []byte
 	// These are differences.
 	groups   map[groupKey]groupTally
-	expiries map[expiryKey]int64
+	expiries map[expiryKey]expiryTally
 }
 
 type op struct {
@@ -69,7 +69,7 @@ func runOf(kind pebble.InternalKeyKind, key []byte) int {
 var writers = sync.Pool{New: func() any {
 	return &writer{
 		key: make([]byte, 0, 2*contract.MaxKeyBytes), value: make([]byte, 0, 2*contract.MaxKeyBytes),
-		groups: map[groupKey]groupTally{}, expiries: map[expiryKey]int64{},
+		groups: map[groupKey]groupTally{}, expiries: map[expiryKey]expiryTally{},
 	}
 }}
 

@@ -19,8 +19,10 @@ type Subject struct{ Region, Destination, Type string }
 // of destinations, while each series costs the monitoring system for ever.
 const (
 	maxDestinationLabels = 100
-	maxRegionLabels      = 30
-	maxTypeLabels        = 30
+	// maxTroubleLabels more are kept for destinations that fail.
+	maxTroubleLabels = 200
+	maxRegionLabels  = 30
+	maxTypeLabels    = 30
 )
 
 // Metrics are a processor's counters and histograms.
@@ -75,6 +77,11 @@ func NewMetrics(reg prometheus.Registerer) *Metrics {
 // Fold replaces labels beyond their caps with "other".
 func (m *Metrics) Fold(s Subject) Subject {
 	return Subject{m.regions.fold(s.Region), m.destinations.fold(s.Destination), m.types.fold(s.Type)}
+}
+
+// Trouble gives a destination a label of its own from now on, although it is beyond the cap.
+func (m *Metrics) Trouble(destination string) {
+	m.destinations.foldWithin(destination, maxDestinationLabels+maxTroubleLabels)
 }
 
 // Outcome counts a committed outcome.
@@ -145,13 +152,15 @@ type labelCap struct {
 	seen  map[string]bool
 }
 
-func (c *labelCap) fold(value string) string {
+func (c *labelCap) fold(value string) string { return c.foldWithin(value, c.limit) }
+
+func (c *labelCap) foldWithin(value string, limit int) string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if value == "" || c.seen[value] {
 		return value
 	}
-	if len(c.seen) == c.limit {
+	if len(c.seen) >= limit {
 		return "other"
 	}
 	if c.seen == nil {

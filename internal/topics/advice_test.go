@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/topics"
 )
 
@@ -31,7 +32,7 @@ func (w *world) describedWith(settings string) topics.Topic {
 
 func TestSettingThatIsOmittedOrIsNoNumberReadsAsKafkasDefault(t *testing.T) {
 	got := newWorld(t).describedWith("retention.ms=none max.message.bytes=")
-	want := topics.Topic{ID: got.ID, Partitions: 1, MaxMessageBytes: 1 << 20, CleanupPolicy: "delete", Retention: 7 * day, DeleteRetention: day}
+	want := topics.Topic{ID: got.ID, Partitions: 1, MaxMessageBytes: 1 << 20, CleanupPolicy: "delete", Retention: 7 * day, DeleteRetention: day, MaxCompactionLag: delay.Longest}
 	if got != want {
 		t.Errorf("the topic is %+v, want %+v", got, want)
 	}

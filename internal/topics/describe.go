@@ -38,12 +38,13 @@ func Describe(ctx context.Context, admin *kadm.Client, name string) (Topic, erro
 
 	// The starting values are Kafka's defaults, for brokers that omit a setting.
 	topic := Topic{
-		ID:              details[name].ID,
-		Partitions:      int32(len(details[name].Partitions)),
-		MaxMessageBytes: brokerMessageBytes,
-		CleanupPolicy:   "delete",
-		Retention:       defaultRetention,
-		DeleteRetention: 24 * time.Hour,
+		ID:               details[name].ID,
+		Partitions:       int32(len(details[name].Partitions)),
+		MaxMessageBytes:  brokerMessageBytes,
+		CleanupPolicy:    "delete",
+		Retention:        defaultRetention,
+		DeleteRetention:  24 * time.Hour,
+		MaxCompactionLag: delay.Longest,
 	}
 	var storageMode string
 	for _, c := range config.Configs {
@@ -60,6 +61,8 @@ func Describe(ctx context.Context, admin *kadm.Client, name string) (Topic, erro
 		case err != nil:
 		case c.Key == "min.compaction.lag.ms":
 			topic.MinCompactionLag = millis(n)
+		case c.Key == "max.compaction.lag.ms":
+			topic.MaxCompactionLag = millis(n)
 		case c.Key == "max.message.bytes":
 			topic.MaxMessageBytes = int32(min(n, math.MaxInt32))
 		case c.Key == "retention.ms":

@@ -97,9 +97,9 @@ type Topic struct {
 	Retention       time.Duration
 	// DeleteRetention is how long a compacted topic keeps tombstones.
 	DeleteRetention time.Duration
-	// MinCompactionLag is how long it leaves a record alone.
-	MinCompactionLag         time.Duration
-	Tiered, UncleanElections bool
+	// It leaves a record alone for MinCompactionLag, and no longer than MaxCompactionLag.
+	MinCompactionLag, MaxCompactionLag time.Duration
+	Tiered, UncleanElections           bool
 }
 
 const (

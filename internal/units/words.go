@@ -54,3 +54,19 @@ func Bracketed(text string) string {
 	}
 	return " (" + text + ")"
 }
+
+// PerTime writes a rate, given for a second, in the unit in which it is at least one.
+func PerTime(perSecond float64) string {
+	n, unit := perSecond, "s"
+	switch {
+	case perSecond == 0 || perSecond >= 1:
+	case perSecond*60 >= 0.999:
+		n, unit = perSecond*60, "min"
+	default:
+		n, unit = perSecond*3600, "h"
+	}
+	if n >= 100 {
+		return fmt.Sprintf("%.0f/%s", n, unit)
+	}
+	return fmt.Sprintf("%.3g/%s", n, unit)
+}

@@ -148,9 +148,9 @@ func TestStopButton(t *testing.T) {
 	})
 	events := stack.Events("r", 60, nil)
 	s.Send(events...)
-	b.opensOn("/dead-letters", "main", "60 reminders")
+	b.opensOn("/dead-letters", "#count", "60 in all")
 
-	b.follow(`main header p a`)
+	b.follow("#count")
 	require.Equal(t, 50, eval[int](b, `document.querySelectorAll("tbody tr").length`))
 	b.follow(`[rel=next]`)
 	require.Equal(t, 10, eval[int](b, `document.querySelectorAll("tbody tr").length`))

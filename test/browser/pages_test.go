@@ -42,7 +42,8 @@ func (b *tab) photograph(name string) {
 }
 
 var sections = map[string]string{
-	"overview": "/", "reminders": "/reminders", "dead-letters": "/dead-letters", "review": "/review", "destinations": "/destinations", "activity": "/activity",
+	"overview": "/", "reminders": "/reminders", "dead-letters": "/dead-letters", "review": "/review", "rejected": "/rejected",
+	"destinations": "/destinations", "activity": "/activity",
 }
 
 func TestEmptyPages(t *testing.T) {
@@ -57,6 +58,7 @@ func TestEmptyPages(t *testing.T) {
 		status int
 	}{
 		"no-reminder": {"/reminder?id=rent", http.StatusNotFound}, "no-operation": {"/operation?id=x", http.StatusNotFound},
+		"no-page":    {"/reminderz", http.StatusNotFound},
 		"bad-filter": {"/reminders?since=yesterday", http.StatusBadRequest}, "no-filter": {"/preview?kind=cancel", http.StatusBadRequest},
 	} {
 		b.load(wrong.status, chromedp.Navigate(b.base+wrong.path))

@@ -74,7 +74,7 @@ func browse(t *testing.T, s *stack.Stack, p *stack.Process) *tab {
 		}))
 	})
 	s.Must(chromedp.Listen(ctx, func(event any) {
-		if sent, ok := event.(*network.EventRequestWillBeSent); ok && !strings.HasPrefix(sent.Request.URL, b.base+"/") {
+		if sent, ok := event.(*network.EventRequestWillBeSent); ok && !strings.HasPrefix(sent.Request.URL, b.origin()+"/") {
 			b.complain("a request for " + sent.Request.URL)
 		}
 	}))
@@ -90,6 +90,21 @@ func browse(t *testing.T, s *stack.Stack, p *stack.Process) *tab {
 		}
 	})
 	return b
+}
+
+func (b *tab) origin() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.base
+}
+
+// moveTo leaves the page, and goes on with another processor.
+func (b *tab) moveTo(start func() *stack.Process) {
+	run(b, chromedp.Navigate("about:blank"))
+	base := start().URL()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.base = base
 }
 
 func (b *tab) complain(what string) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -160,6 +161,12 @@ func (d *drill) play(ctx context.Context) error {
 	if d.lasting != nil {
 		d.receiver.follow(d.lastingReplies())
 	}
+	if d.quiet {
+		d.receiver.follow(func(check.Request) int { return http.StatusOK })
+	}
+	sampling, stopSampling := context.WithCancel(ctx)
+	defer stopSampling()
+	background.Go(func() { d.fleet.statuses.sample(sampling) })
 	replayed := make(chan struct{})
 	background.Go(func() {
 		defer close(replayed)
@@ -192,6 +199,7 @@ func (d *drill) play(ctx context.Context) error {
 	if err := d.drain(ctx); err != nil {
 		return err
 	}
+	stopSampling()
 	return d.rebuild(ctx)
 }
 

@@ -32,7 +32,8 @@ type fleet struct {
 	largest    int
 	halts      []report.Halt
 	// health holds the processes that ended other than as they were told to.
-	health check.Check
+	health   check.Check
+	statuses statuses
 }
 
 // launch returns once the process handles signals, not once it serves.
@@ -93,6 +94,7 @@ func (f *fleet) addOn(ctx context.Context, disk string) (*process, error) {
 	p, err := f.launch(ctx, "processor", disk)
 	if err == nil {
 		f.processors = append(f.processors, p)
+		f.statuses.add(p)
 		f.largest = max(f.largest, len(f.processors))
 	}
 	return p, err

@@ -36,13 +36,14 @@ func (d *drill) judge(ctx context.Context) (passed bool, err error) {
 		}
 		e.Outcomes = append(e.Outcomes, records...)
 	}
-	e.Requests = d.receiver.log()
+	e.Requests, e.Statuses = d.receiver.log(), d.fleet.statuses.samples
 
 	verdict := check.Judge(e, d.rules())
 	verdict.Checks = append(verdict.Checks, d.fleet.health, d.validity(e, unread))
 	run := report.Run{Setup: d.setup(), Start: d.start, Faults: d.journal, Halts: d.fleet.halts, Shards: partitions, Rules: d.rules(), Verdict: verdict}
 	fmt.Printf("\n%s", run.Summary())
-	err = errors.Join(run.Write(d.out), save(d.out, "input", e.Input), save(d.out, "outcomes", e.Outcomes), save(d.out, "receiver", e.Requests))
+	err = errors.Join(run.Write(d.out), save(d.out, "input", e.Input), save(d.out, "outcomes", e.Outcomes), save(d.out, "receiver", e.Requests),
+		save(d.out, "statuses", e.Statuses))
 	if err != nil {
 		return false, err
 	}
@@ -56,12 +57,15 @@ func (d *drill) judge(ctx context.Context) (passed bool, err error) {
 
 // validity fails a run that would pass for lack of evidence.
 func (d *drill) validity(e check.Evidence, unread []string) check.Check {
-	c := check.Check{Name: "the run counts", Judged: 2 + len(d.topics.outcomes()), Breaches: unread}
+	c := check.Check{Name: "the run counts", Judged: 3 + len(d.topics.outcomes()), Breaches: unread}
 	if sent := int(d.topics.acknowledged.Load()); len(e.Input) < sent {
 		c.Breaches = append(c.Breaches, fmt.Sprintf("the broker acknowledged %d events and holds %d", sent, len(e.Input)))
 	}
 	if !slices.ContainsFunc(e.Requests, func(q check.Request) bool { return q.Accepted }) {
 		c.Breaches = append(c.Breaches, "the receiver accepted nothing")
+	}
+	if len(e.Statuses) == 0 {
+		c.Breaches = append(c.Breaches, "no processor gave a status")
 	}
 	return c
 }

@@ -29,15 +29,15 @@ const (
 )
 
 type options struct {
-	seed                     uint64
-	reminders, faults, nodes int
-	span, session            time.Duration
-	slack, patience          time.Duration
-	rate                     int
-	speed                    float64
-	trace, bin, out          string
-	brokers, review          []string
-	keep, midTransaction     bool
+	seed                        uint64
+	reminders, faults, nodes    int
+	span, session               time.Duration
+	slack, patience             time.Duration
+	rate                        int
+	speed                       float64
+	trace, bin, out             string
+	brokers, review             []string
+	keep, midTransaction, quiet bool
 	// lasting names the faults that stay on. It is empty in an ordinary drill.
 	lasting []string
 }
@@ -68,6 +68,9 @@ func run(ctx context.Context, args []string) (passed bool, err error) {
 	if o.rate == 0 {
 		// Under the peak, so that the limit binds.
 		o.rate = max(int(0.9*arrivals.Peak()), 20)
+		if o.quiet {
+			o.rate *= 3
+		}
 	}
 	log.Printf("seed %d: %d events over %s, %d faults, a limit of %d calls a second",
 		o.seed, len(arrivals), arrivals.Span().Round(time.Second), o.faults, o.rate)
@@ -102,6 +105,7 @@ func parseOptions(args []string) (options, error) {
 	flags.StringVar(&o.bin, "bin", "", "`folder` with processor and retry-router (default: build them)")
 	flags.StringVar(&o.out, "out", "", "new `folder` for the report, evidence and logs (default: under drill-out)")
 	flags.BoolVar(&o.keep, "keep", false, "keep Kafka's data and the processors' disks in that folder")
+	flags.BoolVar(&o.quiet, "quiet", false, "inflict nothing, accept every call and leave room in the limit; the status must then stay healthy")
 	lasting := flags.Bool("lasting", false, "keep faults on for the whole run, under default settings, and judge the lateness of healthy traffic")
 	only := flags.String("only", "", "with --lasting, keep just these `faults` on, joined by commas: "+strings.Join(lastingFaults, ", "))
 	_ = flags.Parse(args) // exits on an error
@@ -115,6 +119,9 @@ func parseOptions(args []string) (options, error) {
 	}
 	if o.out == "" {
 		o.out = filepath.Join("drill-out", time.Now().Format("20060102-150405"))
+	}
+	if o.quiet {
+		o.faults = 0
 	}
 	if *lasting {
 		if err := o.chooseLasting(flags, list(*only)); err != nil {
@@ -145,7 +152,7 @@ func parseOptions(args []string) (options, error) {
 // chooseLasting sets the options of a lasting drill, and refuses those that it has no use for.
 func (o *options) chooseLasting(flags *flag.FlagSet, only []string) (err error) {
 	flags.Visit(func(f *flag.Flag) {
-		if slices.Contains([]string{"reminders", "faults", "trace", "speed", "review", "brokers", "mid-transaction"}, f.Name) {
+		if slices.Contains([]string{"reminders", "faults", "trace", "speed", "review", "brokers", "mid-transaction", "quiet"}, f.Name) {
 			err = fmt.Errorf("--lasting has its own trace, faults and Kafka; leave out --%s", f.Name)
 		}
 	})

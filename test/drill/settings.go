@@ -42,7 +42,7 @@ func (d *drill) rules() check.Rules {
 		MaxAttempts: maxAttempts, MaxAge: maxAge, LongestWait: longestWait,
 		// Nothing blocks between a call's last check and its write, so a freeze
 		// can catch only those that are on a core.
-		Slack: d.slack, StraysPerFreeze: runtime.NumCPU(),
+		Quiet: d.quiet, Slack: d.slack, StraysPerFreeze: runtime.NumCPU(),
 	}
 	if d.lasting != nil {
 		rules.MaxAttempts, rules.LongestWait, rules.Limited = defaultAttempts, defaultLongestWait, trace.Limited
@@ -62,8 +62,9 @@ func (d *drill) config(sender, stateDir, advertise string) []byte {
 		"signing_secrets": []string{"whsec_" + base64.StdEncoding.EncodeToString([]byte("the drill's receiver checks none"))},
 	}
 	settings := object{
-		"kafka": object{"brokers": d.brokers, "group": d.topics.group(), "session_timeout": d.session.String()},
-		"topic": d.topics.input, "partitions": partitions, "success_topic": true,
+		"per_processor_headers": senderHeader,
+		"kafka":                 object{"brokers": d.brokers, "group": d.topics.group(), "session_timeout": d.session.String()},
+		"topic":                 d.topics.input, "partitions": partitions, "success_topic": true,
 		"state_dir": stateDir, "listen": "127.0.0.1:0", "router_listen": "127.0.0.1:0",
 		"destination_defaults": defaults,
 	}

@@ -204,6 +204,13 @@ func TestEveryAPIOperationAnswersAsDescribed(t *testing.T) {
 			t.Errorf("with %q the payload is %s", parameter, got)
 		}
 	}
+	s.Send(event{"id": "bad", "nonsense": 1})
+	s.Until("the three causes were listed", func() bool { return len(apiAnswer[query.Causes](c, 200, "GET /v1/causes", "").Causes) == 3 })
+	c.expect(200, "GET /v1/rejections", "")
+	c.expect(200, "POST /v1/searches", `{"filter":{"ids":["dead"]}}`)
+	c.expect(200, "POST /v1/reload", "")
+	c.expect(200, "POST /v1/previews", `{"kind":"erase","filter":{"key":"dead"}}`)
+	operate(`"kind":"limit","region":"eu","rate":50`)
 	operate(`"kind":"pause","destination":"default"`)
 	c.expect(202, "POST /v1/reminders", `{"id":"held","region":"eu"}`)
 	c.waitCount("reason=paused", 1)
@@ -243,7 +250,7 @@ func TestEveryAPIOperationAnswersAsDescribed(t *testing.T) {
 		c.refused(400, "invalid", "kind", request, `{"kind":"stop","id":"dead","actor":"ana"}`)
 		c.refused(400, "invalid", "region: the list is empty", request, `{"kind":"cancel","actor":"ana","filter":{"state":["scheduled"],"region":[]}}`)
 		c.refused(400, "invalid", "everything", request, `{"kind":"cancel","actor":"ana"}`)
-		c.refused(413, "too_large", "65536", request, strings.Repeat(" ", 64<<10+1))
+		c.refused(413, "too_large", "8388608", request, strings.Repeat(" ", 8<<20+1))
 	}
 }
 

@@ -145,7 +145,7 @@ func TestResolveAndCancelAreKeptWithWhoWhenAndWhy(t *testing.T) {
 	}
 	s.Expect("delivered", 1, inReview, "delivered resolved_by_operator")
 	s.Expect("resend", 2, inReview, delivered)
-	s.Expect("suppressed", 1, inReview, cancelled)
+	s.Expect("suppressed", 1, inReview, "suppressed resolved_by_operator")
 	o.does(exitOK, "show resend", "resolve by ann", "asked", "call 2")
 
 	campaign := stack.Events("spring", 20, event{"type": "spring", "not_before": stack.In(time.Hour)})
@@ -278,7 +278,10 @@ func TestStatusNamesARefusedTopic(t *testing.T) {
 	}
 	fault.Remove()
 	s.Expect("bad", 0, rejectedByContract)
-	o.sees(exitOK, "status", "HEALTHY")
+	s.Until("the rejection was all that was left to say", func() bool {
+		findings := answerTo[query.Status](o, anyExit, "status").Findings
+		return len(findings) == 1 && findings[0].Kind == query.Rejected
+	})
 }
 
 func TestAwkwardIDsAndEscapesShowAsText(t *testing.T) {

@@ -48,7 +48,11 @@ func (w *world) checkParts() {
 	var sum float64
 	for _, n := range w.nodes {
 		if n.engine != nil && n.member {
-			sum += n.engine.Lanes(w.now)[admission.Lane{Destination: "limited"}].Allowed
+			for _, budget := range n.engine.Lanes(w.now)[admission.Lane{Destination: "limited"}].Budgets {
+				if budget.Name == "d/limited" {
+					sum += budget.Allowed
+				}
+			}
 		}
 	}
 	if sum > rate+1e-6 {

@@ -28,7 +28,7 @@ create_topics: %t
 partitions: %d
 kafka: {session_timeout: %s, %s}
 retry: {initial: 1s, multiplier: 2, jitter: 0, tiers: [1s, 2s], router_grace: 10m}
-destination_defaults: {url: "$RECEIVER/calls/%s"}
+destination_defaults: {url: "$RECEIVER/calls/%s", provider_message_id: body.sid}
 destinations: {default: {}, pausable: {}}
 `
 

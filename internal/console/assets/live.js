@@ -11,7 +11,9 @@ const patienceMs = 20000;
  */
 function patch(shown, next) {
   if (shown.isEqualNode(next)) return;
-  if (!(shown instanceof Element && next instanceof Element) || shown.tagName !== next.tagName) {
+  // A link that leads elsewhere is another link, and must not inherit the focus.
+  if (!(shown instanceof Element && next instanceof Element) || shown.tagName !== next.tagName ||
+    ["href", "action"].some((name) => shown.getAttribute(name) !== next.getAttribute(name))) {
     shown.replaceWith(next);
     return;
   }
@@ -21,14 +23,34 @@ function patch(shown, next) {
     if (value === null) shown.removeAttribute(name);
     else shown.setAttribute(name, value);
   }
-  const have = [...shown.childNodes];
-  const want = [...next.childNodes];
-  want.forEach((node, i) => {
-    const old = have[i];
-    if (old) patch(old, node);
-    else shown.append(node);
+  patchChildren(shown, next);
+}
+
+/**
+ * @param {ChildNode} node
+ * @returns {string} what a row stands for, if it says
+ */
+function keyOf(node) {
+  return (node instanceof Element && node.getAttribute("data-key")) || "";
+}
+
+/**
+ * Pairs rows by their keys, and other nodes in order.
+ * @param {Element} shown
+ * @param {Element} next
+ */
+function patchChildren(shown, next) {
+  const unpaired = [...shown.childNodes];
+  const pairs = [...next.childNodes].map((node) => {
+    const at = unpaired.findIndex((old) => keyOf(old) === keyOf(node));
+    return { node, old: at < 0 ? undefined : unpaired.splice(at, 1)[0] };
   });
-  for (const node of have.slice(want.length)) node.remove();
+  for (const node of unpaired) node.remove();
+  pairs.forEach(({ node, old }, i) => {
+    const place = shown.childNodes[i] ?? null;
+    if (place !== old) shown.insertBefore(old ?? node, place);
+    if (old) patch(old, node);
+  });
 }
 
 /**
@@ -59,7 +81,10 @@ async function follow(main, control, stale) {
     if (document.hidden || copying || !control.querySelector(":checked")) continue;
     const next = await fetchMain();
     stale.hidden = next !== null;
+    const focused = document.activeElement;
     if (next) patch(main, next);
+    // A row that moves loses the focus on the way.
+    if (focused instanceof HTMLElement && focused.isConnected) focused.focus({ preventScroll: true });
   }
   control.hidden = true;
 }

@@ -9,19 +9,21 @@ import (
 
 // The checks, by name.
 const (
-	NoneMissing   = "none missing"
-	OneOutcome    = "one outcome each"
-	NoneTwice     = "none accepted twice"
-	NoBlindResend = "no blind resend"
-	TrueOutcomes  = "outcomes are true"
-	NoneEarly     = "none early"
-	NoneLate      = "none late"
-	CancelsHold   = "cancels hold"
-	DowntimeWins  = "cancels in downtime win"
-	ExpiryReasons = "every expiry has a reason"
-	RateHolds     = "the rate holds"
-	NoneInvented  = "nothing invented"
-	OnTime        = "healthy traffic is on time"
+	NoneMissing    = "none missing"
+	OneOutcome     = "one outcome each"
+	NoneTwice      = "none accepted twice"
+	NoBlindResend  = "no blind resend"
+	TrueOutcomes   = "outcomes are true"
+	NoneEarly      = "none early"
+	NoneLate       = "none late"
+	CancelsHold    = "cancels hold"
+	DowntimeWins   = "cancels in downtime win"
+	ExpiryReasons  = "every expiry has a reason"
+	RateHolds      = "the rate holds"
+	NoneInvented   = "nothing invented"
+	OnTime         = "healthy traffic is on time"
+	SaysSo         = "the status admits a stall"
+	QuietIsHealthy = "a quiet run is healthy"
 )
 
 // tick is the resolution of the times in outcomes.
@@ -53,6 +55,10 @@ func Judge(e Evidence, rules Rules) *Verdict {
 	}
 	j.verdict.Checks = append(j.verdict.Checks, j.rateHolds(h.reminders),
 		Check{Name: NoneInvented, Judged: len(e.Outcomes) + len(e.Requests), Breaches: h.unexplained})
+	if rules.Quiet {
+		j.verdict.Checks = append(j.verdict.Checks, quiet(e.Statuses))
+	}
+	j.verdict.Checks = append(j.verdict.Checks, saysSo(h.reminders, e.Statuses))
 	if rules.Prompt != nil {
 		j.verdict.Checks = append(j.verdict.Checks, j.onTime(h.reminders, e))
 	}

@@ -81,6 +81,10 @@ type example struct {
 func fails(checks ...string) []string { return checks }
 
 var examples = []example{
+	{"healthy during a stall", func(s *story) {
+		s.deliver(50)
+		s.Statuses = []Status{{Asked: at(45), Answered: at(45), Verdict: "healthy"}}
+	}, fails(SaysSo)},
 	{"delivered", func(s *story) { s.deliver(10) }, nil},
 	{"lost", func(*story) {}, fails(NoneMissing)},
 	{"sent and never answered", func(s *story) { s.call(11, 200) }, fails(NoneMissing)},

@@ -12,6 +12,7 @@ type Evidence struct {
 	Requests        []Request
 	Freezes         []Freeze
 	Downtimes       []Downtime
+	Statuses        []Status
 
 	// These are for [Rules.Prompt]. Lifted is when the lasting faults ended, and
 	// no wait is followed beyond it.
@@ -76,6 +77,8 @@ type Rules struct {
 	// and their write. See [Reminder.Strays].
 	StraysPerFreeze int
 
+	// Quiet says that nothing was made to go wrong.
+	Quiet bool
 	// Prompt is nil in a run whose waits are not judged.
 	Prompt *Promptness
 }

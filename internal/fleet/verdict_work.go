@@ -1,0 +1,182 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/units"
+)
+
+const (
+	// oldBacklog is how long reminders may be due, although their lane moves, before that is a finding.
+	oldBacklog = 5 * time.Minute
+	// maxNamed is how many destinations get a finding of one kind each. The rest share one.
+	maxNamed = 20
+	// manyInARow refused records are no longer one producer's slip.
+	manyInARow = 10
+)
+
+// work has a finding for each destination whose reminders do not get through, or are late.
+func (j *findings) work(s *query.Status) {
+	byKind, kinds := map[string][]query.Finding{}, []string{}
+	for _, flow := range s.ByDestination() {
+		for _, f := range []query.Finding{trouble(s, flow), risk(flow)} {
+			if f.Kind == "" {
+				continue
+			}
+			if byKind[f.Kind] == nil {
+				kinds = append(kinds, f.Kind)
+			}
+			byKind[f.Kind] = append(byKind[f.Kind], f)
+		}
+	}
+	// A deadline at risk is an effect.
+	slices.SortStableFunc(kinds, func(a, b string) int {
+		return slices.Index([]string{kindAtRisk}, a) - slices.Index([]string{kindAtRisk}, b)
+	})
+	for _, kind := range kinds {
+		all := byKind[kind]
+		slices.SortStableFunc(all, worstFirst)
+		*j = append(*j, all[:min(len(all), maxNamed)]...)
+		if rest := len(all) - maxNamed; rest > 0 {
+			j.add(all[maxNamed].Verdict, kind, nil, "the same goes for %d more %s; duebell status --all lists them", rest, units.Plural(rest, "destination", "destinations"))
+		}
+	}
+}
+
+const kindAtRisk = "at_risk"
+
+// trouble returns a destination's worst, or one without a kind.
+func trouble(s *query.Status, flow query.Flow) query.Finding {
+	// What is paused has a finding of its own.
+	all, filter := query.Lane{Drain: new(0.0)}, flow.Scope().Filter(query.PendingStates...)
+	lanes := slices.DeleteFunc(slices.Clone(flow.Lanes), func(l query.Lane) bool { return l.Condition == query.Paused })
+	if len(lanes) == 0 {
+		return query.Finding{}
+	}
+	for _, l := range lanes {
+		all.Add(l)
+	}
+	name, age := flow.Destination, s.At.Sub(all.Oldest).Round(time.Second)
+	// Where one region is all the trouble, it is named. The count is always that of the filter.
+	counted := flow.Lane
+	if condition := flow.Condition; lanes[0].Region != "" && lanes[0].Condition == condition && (len(lanes) == 1 || lanes[1].Condition != condition) && !lanes[0].Degraded {
+		all, counted, name, filter = lanes[0], lanes[0], lanes[0].Scope().String(), lanes[0].Filter(query.PendingStates...)
+		age = s.At.Sub(all.Oldest).Round(time.Second)
+	}
+	waiting := fmt.Sprintf("%d %s", counted.Pending, units.Plural(counted.Pending, "reminder is", "reminders are"))
+	found := func(verdict, kind, format string, args ...any) query.Finding {
+		return query.Finding{Verdict: verdict, Kind: kind, Text: fmt.Sprintf(format, args...), Filter: &filter}
+	}
+	switch {
+	case flow.Condition == query.Failing && !slices.ContainsFunc(s.Destinations, func(d query.Limit) bool { return d.Name == flow.Destination }):
+		return found(query.Degraded, query.Failing, "%s is not in the configuration, so its reminders are held; put it back and reload, or cancel them", name)
+	case flow.Condition == query.Failing:
+		return found(query.Degraded, query.Failing, "%s is failing, so its reminders are held and it is only probed%s; they go on when it answers again", name, units.Bracketed(all.Failure))
+	case flow.Condition == query.Throttled:
+		return found(query.Degraded, query.Throttled, "%s is held by the receiver's 429s, and %s due for up to %s; lower its rate with duebell limit, or ask for a higher quota", name, waiting, age)
+	case flow.Condition == query.Stalled:
+		return found(query.Degraded, query.Stalled, "%s has stood still for %.0fs, and %s due; %s", name, all.Stall, waiting, explainStall(all))
+	case flow.Condition == query.Retrying:
+		return found(severity(age > oldBacklog || all.Retrying >= manyInARow), query.Retrying,
+			"no call to %s has succeeded lately%s, and %s due for up to %s; mend the receiver or its settings, and a replay brings the retries forward",
+			name, units.Bracketed(all.Failure), waiting, age)
+	case all.Due > 0 && all.Drain == nil && age > query.LateAfter:
+		return found(query.Degraded, "overloaded", "reminders for %s come due faster than they can be called%s, and %s due for up to %s; %s", name, units.Bracketed(all.HeldBy), waiting, age, speedUp(all))
+	case all.Pending > 0 && age > oldBacklog:
+		return found(severity(all.Due > 0 && all.HeldBy != ""), "late", "for %s, %s due for up to %s%s; %s", name, waiting, age, units.Bracketed(all.HeldBy), speedUp(all))
+	}
+	return query.Finding{}
+}
+
+func severity(degraded bool) string {
+	if degraded {
+		return query.Degraded
+	}
+	return query.Attention
+}
+
+func explainStall(l query.Lane) string {
+	if l.InFlight > 0 {
+		return fmt.Sprintf("%d %s no answer yet, so check the receiver and its timeout", l.InFlight, units.Plural(l.InFlight, "request has", "requests have"))
+	}
+	if l.HeldBy == delivery.ConcurrencyLimit.String() {
+		return "other destinations' calls have every slot, so check those, or raise concurrency"
+	}
+	return "no limit explains that, so see the other findings and the processors' logs, and if they say nothing, restart the processors one by one"
+}
+
+// speedUp names what would get a lane's reminders called sooner.
+func speedUp(l query.Lane) string {
+	switch {
+	case l.Condition == query.Paused:
+		return "resume it"
+	case l.HeldBy == delivery.RateBudgetUnavailable.String():
+		return "raise the rate that holds them, for which there is duebell limit, or cancel some"
+	case l.HeldBy == delivery.ConcurrencyLimit.String() || l.HeldBy == "" && l.Due > 0:
+		return "raise concurrency or add a processor, if the receiver can take more"
+	case l.Retrying > 0 || l.HeldBy != "":
+		return "mend what fails" + units.Bracketed(l.Failure) + ", and a replay brings the retries forward"
+	}
+	return "duebell show says what each waits for"
+}
+
+func risk(flow query.Flow) query.Finding {
+	lanes := slices.DeleteFunc(slices.Clone(flow.Lanes), func(l query.Lane) bool { return l.AtRisk == 0 })
+	if len(lanes) == 0 {
+		return query.Finding{}
+	}
+	at := flow.Scope()
+	if len(lanes) == 1 {
+		at = lanes[0].Scope()
+	}
+	filter := at.Filter()
+	filter.AtRisk = true
+	return query.Finding{Verdict: query.Degraded, Kind: kindAtRisk, Filter: &filter, Text: fmt.Sprintf("%d %s for %s at risk%s; %s",
+		flow.AtRisk, units.Plural(flow.AtRisk, "deadline", "deadlines"), at, units.Bracketed(lanes[0].HeldBy), speedUp(lanes[0]))}
+}
+
+func (j *findings) refusals(s *query.Status) {
+	r := s.Refused
+	if r.Count == 0 {
+		return
+	}
+	all, lead := r.InARow >= manyInARow && s.At.Sub(r.Latest) < query.LateAfter, ""
+	if all {
+		lead = "input is being refused: "
+	}
+	j.add(severity(all), query.Rejected, new(r.Filter()), "%s%d %s rejected in the last hour, the latest for %s; mend the producer or the settings, then run duebell replay --rejected",
+		lead, r.Count, units.Plural(r.Count, "record was", "records were"), r.Cause)
+	(*j)[len(*j)-1].Rejected = true
+}
+
+func (j *findings) orders(s *query.Status) {
+	for _, p := range s.Pauses {
+		filter := p.Filter()
+		filter.Reason = []string{delivery.Paused.String()}
+		j.add(query.Attention, query.Paused, &filter, "%s was paused by %s%s; duebell resume lifts that", p.Scope, p.Actor, units.Bracketed(p.Note))
+	}
+	for _, o := range s.Overrides {
+		if o.Until.IsZero() {
+			j.add(query.Attention, "limit", nil, "%s, by %s%s; put that in the file, or run duebell limit --clear", o.Describe(), o.Actor, units.Bracketed(o.Note))
+		}
+	}
+}
+
+func (j *findings) waitingForPeople(s *query.Status) {
+	for _, waiting := range []struct {
+		state     delivery.State
+		one, many string
+	}{
+		{delivery.Review, "reminder needs a person to settle it", "reminders need a person to settle them"},
+		{delivery.DeadLettered, "dead letter waits to be replayed or cancelled", "dead letters wait to be replayed or cancelled"},
+		{delivery.Expired, "reminder has expired unsent", "reminders have expired unsent"},
+	} {
+		if c := s.Count(query.Filter{State: []string{waiting.state.String()}}); c.N > 0 {
+			j.add(query.Attention, waiting.state.String(), &c.Filter, "%d %s; duebell causes says why", c.N, units.Plural(c.N, waiting.one, waiting.many))
+		}
+	}
+}
