@@ -32,7 +32,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(admission|contract|delay|delivery|dispatch|engine|intake|ledger|ownership|placement|rule|units|wire)/
+        path-except: ^internal/(admission|contract|delay|delivery|dispatch|engine|forecast|intake|ledger|ownership|placement|rule|units|wire)/
       - linters: [forbidigo, unparam]
         path: _test\.go$
 
@@ -81,7 +81,7 @@ linters:
     #   journal, sender, setting
     #   admission
     #   delivery, units
-    #   charset, contract, delay, placement, rule, wire
+    #   charset, contract, delay, forecast, placement, rule, wire
     #
     # Each rule closes one row to every package but those that its "!" line
     # names, so a package that is not listed sits in the bottom row. Tests may
@@ -190,7 +190,7 @@ linters:
           deny:
             - {pkg: github.com/cockroachdb/pebble, desc: only statestore imports Pebble}
         pure:
-          files: ["**/internal/{admission,contract,delay,delivery,ownership,placement,rule,units,wire}/**", "!$test"]
+          files: ["**/internal/{admission,contract,delay,delivery,forecast,ownership,placement,rule,units,wire}/**", "!$test"]
           list-mode: lax
           allow: [net/mail, net/netip, net/url]
           deny:

@@ -51,13 +51,14 @@ var scenarios = []scenario{
 	{[]string{"pause"}, brokerPauses},
 	{[]string{"crash"}, crashes},
 	{[]string{"standby"}, standbyCost},
+	{[]string{"search"}, search},
 }
 
 var (
 	rowNames = []string{
 		"backlog", "slow", "steady", "faults", "scheduled", "restore", "limit", "idle",
 		"hanging", "hanging-slow", "poison", "key", "customers", "quota", "destinations", "restart", "herd",
-		"deploy", "pause", "crash", "standby",
+		"deploy", "pause", "crash", "standby", "search",
 	}
 	peerNames = []string{"bare", "spring", "spring-blocking", "bullmq"}
 )

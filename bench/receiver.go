@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"fmt"
 	"io"
 	"net"
 	"slices"
@@ -31,6 +32,12 @@ const (
 type behaviour struct {
 	delay  time.Duration
 	answer func(index int) answer
+	// names gives each accepted call a messageID, as a provider does.
+	names bool
+}
+
+func messageID(number, index int) string {
+	return fmt.Sprintf("SM%016x", mix(^(uint64(number)<<32 | uint64(index))))
 }
 
 func always(a answer) behaviour { return behaviour{answer: func(int) answer { return a }} }
@@ -171,6 +178,10 @@ func (r *receiver) serve(conn net.Conn) {
 				reply = replyPoison
 			case accept:
 				time.Sleep(t.delay)
+				if t.names {
+					body := `{"id":"` + messageID(number, index) + `"}`
+					reply = fmt.Appendf(nil, "HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
+				}
 			}
 		}
 		if _, err := conn.Write(reply); err != nil {

@@ -89,17 +89,22 @@ func (f *farLedger) grow(ctx context.Context, size int, then func(*system) error
 
 // settle waits for the compactions that loading left, so that what follows measures
 // the ledger's size and not the speed at which it was filled.
-func (f *farLedger) settle(ctx context.Context, s *system) error {
+func settle(ctx context.Context, s *system) error {
 	const span = 2 * time.Second
-	began, before := time.Now(), s.cpu()
+	before := s.cpu()
 	if err := sleep(ctx, span); err != nil {
 		return err
 	}
-	err := s.until(ctx, span, func() bool {
+	return s.until(ctx, span, func() bool {
 		used := s.cpu() - before
 		before += used
 		return used < span/10
 	})
+}
+
+func (f *farLedger) settle(ctx context.Context, s *system) error {
+	began := time.Now()
+	err := settle(ctx, s)
 	f.peakMB = max(f.peakMB, s.peakMB())
 	log.Printf("%d scheduled: settled after %s", f.size, time.Since(began).Round(time.Second))
 	return err

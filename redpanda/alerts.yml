@@ -47,6 +47,43 @@ groups:
           summary: "Dead letters for {{ $labels.destination }} wait for a replay or a cancel."
           runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebelldeadletterbacklog
 
+      - alert: DuebellRecordsRejected
+        expr: sum by (job) (duebell_rejected_lately) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} has rejected records in the last hour."
+          runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellrecordsrejected
+
+      # increase() misses a series whose first scrape is above zero; the second half has those.
+      - alert: DuebellRemindersExpired
+        expr: |
+          sum by (job, destination) (
+            increase(duebell_outcomes_total{outcome="expired"}[15m]) > 0
+            or (duebell_outcomes_total{outcome="expired"} > 0 unless last_over_time(duebell_outcomes_total{outcome="expired"}[1h] offset 15m))
+          )
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Reminders for {{ $labels.destination }} have expired unsent."
+          runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellremindersexpired
+
+      - alert: DuebellWorkStalled
+        expr: max by (job, destination, region) (duebell_stalled_seconds) > 30
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Due work for {{ $labels.destination }} stands still."
+          runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellworkstalled
+
+      - alert: DuebellInputStalled
+        expr: max by (job, partition) (duebell_input_stalled_seconds) > 30
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Records wait in partition {{ $labels.partition }}, and none is being read."
+          runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellinputstalled
+
       - alert: DuebellDeadlinesAtRisk
         expr: sum by (job, destination, region) (duebell_deadlines_at_risk) > 0
         for: 2m
@@ -101,6 +138,22 @@ groups:
           summary: "The processor at {{ $labels.instance }} keeps failing at something."
           runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellprocessorproblem
 
+      - alert: DuebellSettingsDiffer
+        expr: max by (job) (duebell_settings_digest) != min by (job) (duebell_settings_digest)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The processors of {{ $labels.job }} have different settings."
+          runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellsettingsdiffer
+
+      - alert: DuebellReloadFailed
+        expr: max by (job, instance) (duebell_reload_failed) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The processor at {{ $labels.instance }} could not reload its settings."
+          runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellreloadfailed
+
       - alert: DuebellStandbyMissing
         expr: max by (job, instance) (duebell_standby_disk_short > 0 or duebell_standby_lag{state="stalled"})
         for: 10m
@@ -118,7 +171,7 @@ groups:
           summary: "Commits of {{ $labels.instance }} leave no time for a call to start."
           runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellcommitstooslow
 
-      # increase() misses a series whose first scrape is above zero; the second half has those.
+      # In two halves, as DuebellRemindersExpired is.
       - alert: DuebellTicketsOverdue
         expr: |
           sum by (job) (

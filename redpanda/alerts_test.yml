@@ -259,3 +259,107 @@ tests:
               summary: Retries of d go on without their tickets.
               runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellticketsoverdue
       - {alertname: DuebellTicketsOverdue, eval_time: 40m, exp_alerts: []}
+
+  - name: records are rejected on one processor, and an hour passes
+    interval: 1m
+    input_series:
+      - {series: 'duebell_rejected_lately{job="d", instance="a"}', values: 0x90}
+      - {series: 'duebell_rejected_lately{job="d", instance="b"}', values: 0x9 70x59 0x20}
+    alert_rule_test:
+      - {alertname: DuebellRecordsRejected, eval_time: 5m, exp_alerts: []}
+      - alertname: DuebellRecordsRejected
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {job: d, severity: warning}
+            exp_annotations:
+              summary: d has rejected records in the last hour.
+              runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellrecordsrejected
+      - {alertname: DuebellRecordsRejected, eval_time: 75m, exp_alerts: []}
+
+  - name: the first expiry ever, and later another
+    interval: 1m
+    input_series:
+      - {series: 'duebell_outcomes_total{job="d", instance="a", outcome="expired", destination="sms"}', values: _x10 1x49 2x30}
+      - {series: 'duebell_outcomes_total{job="d", instance="a", outcome="suppressed", destination="sms"}', values: 0+5x90}
+    alert_rule_test:
+      - {alertname: DuebellRemindersExpired, eval_time: 5m, exp_alerts: []}
+      - alertname: DuebellRemindersExpired
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {job: d, destination: sms, severity: critical}
+            exp_annotations:
+              summary: Reminders for sms have expired unsent.
+              runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellremindersexpired
+      - {alertname: DuebellRemindersExpired, eval_time: 40m, exp_alerts: []}
+      - alertname: DuebellRemindersExpired
+        eval_time: 63m
+        exp_alerts:
+          - exp_labels: {job: d, destination: sms, severity: critical}
+            exp_annotations:
+              summary: Reminders for sms have expired unsent.
+              runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellremindersexpired
+      - {alertname: DuebellRemindersExpired, eval_time: 85m, exp_alerts: []}
+
+  - name: a short stall, then a lasting one on one processor
+    interval: 1m
+    input_series:
+      - {series: 'duebell_stalled_seconds{job="d", instance="a", destination="sms", region="eu"}', values: 0x30}
+      - {series: 'duebell_stalled_seconds{job="d", instance="b", destination="sms", region="eu"}', values: 0 0 40 0x6 50+60x9 0x10}
+    alert_rule_test:
+      - {alertname: DuebellWorkStalled, eval_time: 3m, exp_alerts: []}
+      - alertname: DuebellWorkStalled
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {job: d, destination: sms, region: eu, severity: critical}
+            exp_annotations:
+              summary: Due work for sms stands still.
+              runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellworkstalled
+      - {alertname: DuebellWorkStalled, eval_time: 22m, exp_alerts: []}
+
+  - name: one partition is not read for ten minutes
+    interval: 1m
+    input_series:
+      - {series: 'duebell_input_stalled_seconds{job="d", instance="a", partition="0"}', values: 0x30}
+      - {series: 'duebell_input_stalled_seconds{job="d", instance="a", partition="1"}', values: 0x9 50+60x9 0x10}
+    alert_rule_test:
+      - {alertname: DuebellInputStalled, eval_time: 5m, exp_alerts: []}
+      - alertname: DuebellInputStalled
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {job: d, partition: "1", severity: critical}
+            exp_annotations:
+              summary: Records wait in partition 1, and none is being read.
+              runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellinputstalled
+      - {alertname: DuebellInputStalled, eval_time: 22m, exp_alerts: []}
+
+  - name: a change reaches both processors within two minutes, and the next only one
+    interval: 1m
+    input_series:
+      - {series: 'duebell_settings_digest{job="d", instance="a"}', values: 281474976710655x4 7x14 8x20}
+      - {series: 'duebell_settings_digest{job="d", instance="b"}', values: 281474976710655x6 7x33}
+      - {series: 'duebell_settings_digest{job="other", instance="c"}', values: 9x40}
+    alert_rule_test:
+      - {alertname: DuebellSettingsDiffer, eval_time: 6m, exp_alerts: []}
+      - {alertname: DuebellSettingsDiffer, eval_time: 15m, exp_alerts: []}
+      - alertname: DuebellSettingsDiffer
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: d, severity: warning}
+            exp_annotations:
+              summary: The processors of d have different settings.
+              runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellsettingsdiffer
+
+  - name: a reload fails, and a later one does not
+    interval: 1m
+    input_series:
+      - {series: 'duebell_reload_failed{job="d", instance="a"}', values: 0x4 1x9 0x10}
+    alert_rule_test:
+      - {alertname: DuebellReloadFailed, eval_time: 3m, exp_alerts: []}
+      - alertname: DuebellReloadFailed
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {job: d, instance: a, severity: warning}
+            exp_annotations:
+              summary: The processor at a could not reload its settings.
+              runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellreloadfailed
+      - {alertname: DuebellReloadFailed, eval_time: 18m, exp_alerts: []}

@@ -16,7 +16,7 @@ import (
 )
 
 var functions = template.FuncMap{
-	"text": text, "block_text": blockText, "words": words, "capital": capital, "tone": tone,
+	"text": text, "block_text": blockText, "words": words, "name": breakable, "gist": gist, "capital": capital, "tone": tone,
 	"number": number, "plural": plural, "rate": units.PerTime, "seconds": seconds, "drain": drain, "escaped": url.QueryEscape, "size": size,
 	"stamp": stamp, "when": when, "age": func(t time.Time) string { return units.Loose(time.Since(t)) },
 	"link": link, "filtered": filtered, "terms": terms, "selection": selection,
@@ -45,6 +45,19 @@ func escape(s, keep string) template.HTML {
 }
 
 func words(name string) string { return strings.ReplaceAll(name, "_", " ") }
+
+// breakable lets one of Duebell's own names wrap between its words.
+func breakable(name string) template.HTML {
+	return template.HTML(strings.ReplaceAll(template.HTMLEscapeString(name), "_", "_<wbr>"))
+}
+
+// gist leaves out a finding's fix, which comes last.
+func gist(finding string) string {
+	if i := strings.LastIndex(finding, "; "); i > 0 {
+		return finding[:i]
+	}
+	return finding
+}
 
 // capital is for the console's own ASCII words.
 func capital(s string) string { return strings.ToUpper(s[:min(len(s), 1)]) + s[min(len(s), 1):] }

@@ -243,6 +243,9 @@ func (f *Fleet) post(ctx context.Context, url, route string, question, reply any
 	}
 	defer resp.Body.Close()
 	arrived = time.Now()
+	if resp.StatusCode == http.StatusBadRequest {
+		return arrived, fmt.Errorf("%s; if it is of an older build, it does not know this question until it is upgraded", resp.Status)
+	}
 	if resp.StatusCode != http.StatusOK {
 		return arrived, fmt.Errorf("%s; check that all processors have the same tokens, and their advertise settings", resp.Status)
 	}

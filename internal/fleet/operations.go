@@ -64,7 +64,7 @@ func (f *Fleet) Start(ctx context.Context, request query.Request) (query.Operati
 	}
 	if err != nil {
 		r.cancel(err)
-		<-selected
+		_ = <-selected // only its end matters, since it writes to the cohort
 		r.cohort.close()
 	}
 	return op, err

@@ -115,7 +115,7 @@ func speedUp(l query.Lane) string {
 	case l.Condition == query.Paused:
 		return "resume it"
 	case l.HeldBy == delivery.RateBudgetUnavailable.String():
-		return "raise the rate that holds them, for which there is duebell limit, or cancel some"
+		return "raise the rate with duebell limit, or cancel some"
 	case l.HeldBy == delivery.ConcurrencyLimit.String() || l.HeldBy == "" && l.Due > 0:
 		return "raise concurrency or add a processor, if the receiver can take more"
 	case l.Retrying > 0 || l.HeldBy != "":

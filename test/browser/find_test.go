@@ -57,7 +57,7 @@ func TestRejectedRecordsAreShownAndReplayed(t *testing.T) {
 	b.sees("#verdict", "Degraded")
 	b.follow(".findings a")
 	b.sees("#count", "70 records")
-	b.photograph("rejected")
+	b.photograph("rejected-records")
 	b.search("bad3", http.StatusNotFound)
 	b.sees("main", "unknown field")
 	b.photograph("search-rejected")
