@@ -47,13 +47,13 @@ func (f *Fleet) Start(ctx context.Context, request query.Request) (query.Operati
 		return f.startPreviewed(ctx, request)
 	}
 	r := newRun(f, request, newCohort(f, request))
-	selected := make(chan error, 1)
-	go func() { selected <- r.selectWith(r.cohort.gather) }()
-	wait := func(context.Context, func(int64)) error { return <-selected }
-	var err error
+	selected := make(chan struct{})
+	var err, selectErr error
+	go func() { defer close(selected); selectErr = r.selectWith(r.cohort.gather) }()
+	wait := func(context.Context, func(int64)) error { <-selected; return selectErr }
 	select {
-	case err = <-selected:
-		selected <- err
+	case <-selected:
+		err = selectErr
 	case <-time.After(selectPatience):
 	case <-ctx.Done():
 		err = ctx.Err()
@@ -64,7 +64,7 @@ func (f *Fleet) Start(ctx context.Context, request query.Request) (query.Operati
 	}
 	if err != nil {
 		r.cancel(err)
-		_ = <-selected // only its end matters, since it writes to the cohort
+		<-selected
 		r.cohort.close()
 	}
 	return op, err

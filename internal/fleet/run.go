@@ -39,6 +39,8 @@ type run struct {
 	// lastShard is the last to have answered a command.
 	lastShard int32
 	wave      *wave
+	// unjudged is the calls of the last waves, while those are too few for their failures to mean much.
+	unjudged struct{ failed, calls int64 }
 }
 
 const selecting = "selecting its reminders, and changing none yet"

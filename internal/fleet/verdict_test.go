@@ -77,6 +77,7 @@ func TestOnePausedLaneIsNotItsDestinationOrItsRegion(t *testing.T) {
 	for _, f := range append(s.ByDestination(), s.ByRegion()...) {
 		assert.Equal(t, query.Sending, f.Condition, f.Scope())
 	}
+	assert.Equal(t, "not while paused", s.ByRegion()[0].Outlook(time.Duration.String))
 	paused := s.Lanes[1]
 	assert.Equal(t, "paused 0 not while paused", fmt.Sprint(paused.Condition, " ", paused.Rate, " ", paused.Outlook(time.Duration.String)))
 }

@@ -60,12 +60,16 @@ func (r *run) watch(ctx context.Context, w *wave, more bool) error {
 				moving = time.Now()
 			}
 			calls := w.Delivered + w.Throttled + w.Failed
+			failed, judged := r.unjudged.failed+w.Failed, r.unjudged.calls+calls
 			switch {
 			case float64(w.Throttled) > throttles*float64(calls) && (more || w.Queued > 0):
 				return stopped(fmt.Sprintf("%d of the last %d calls were throttled, which is over %.4g%%", w.Throttled, calls, 100*throttles))
-			case float64(w.Failed) > failures*float64(calls+w.Queued) && more:
-				return stopped(fmt.Sprintf("%d of the last %d calls failed, which is over %.4g%%; duebell causes says why", w.Failed, calls, 100*failures))
+			case float64(failed) > failures*float64(max(judged+w.Queued, firstWave)) && more:
+				return stopped(fmt.Sprintf("%d of the last %d calls failed, which is over %.4g%%; duebell causes says why", failed, judged, 100*failures))
 			case w.Queued == 0:
+				if r.unjudged.failed, r.unjudged.calls = 0, 0; judged < firstWave {
+					r.unjudged.failed, r.unjudged.calls = failed, judged
+				}
 				return nil
 			case throttles < 1 && time.Since(moving) > maxHeldBy429:
 				return stopped(fmt.Sprintf("calls to the receiver were throttled, and its Retry-After holds the last %d back", w.Queued))

@@ -44,7 +44,9 @@ func (s *Shard) ApplyCommand(order *query.Command, now time.Time) error {
 	} else {
 		s.buffer.putNote(statestore.KindAction, c.Name(), query.Encode(c.receipt))
 	}
-	s.shared.Log.Info("operator command", "kind", c.Kind, "operation", c.Operation, "actor", c.Actor, "shard", s.number, "applied", c.receipt.Applied)
+	if order.Progress == nil {
+		s.shared.Log.Info("operator command", "kind", c.Kind, "operation", c.Operation, "actor", c.Actor, "shard", s.number, "applied", c.receipt.Applied)
+	}
 	return nil
 }
 

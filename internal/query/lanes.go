@@ -58,6 +58,8 @@ type Lane struct {
 	AtRisk int64 `json:"deadlines_at_risk"`
 	// Drain is null if there is work and it is not moving, or comes faster than it goes.
 	Drain *float64 `json:"drain_seconds"`
+	// onlyPaused says of a sum that pauses are all that keeps it from draining.
+	onlyPaused bool
 }
 
 // Scope returns the lane's name.
@@ -71,6 +73,9 @@ func (l *Lane) Add(o Lane) {
 	if o.Pending > 0 && (l.Pending == 0 || o.Oldest.Before(l.Oldest)) {
 		l.Oldest = o.Oldest
 	}
+	if o.Drain == nil {
+		l.onlyPaused = o.Condition == Paused && (l.Drain != nil || l.onlyPaused)
+	}
 	l.Pending, l.Due, l.Retrying, l.AtRisk = l.Pending+o.Pending, l.Due+o.Due, l.Retrying+o.Retrying, l.AtRisk+o.AtRisk
 	l.Rate, l.InFlight, l.Stall = l.Rate+o.Rate, l.InFlight+o.InFlight, max(l.Stall, o.Stall)
 	l.Degraded, l.Drain, l.Failure = l.Degraded || o.Degraded, Slower(l.Drain, o.Drain), cmp.Or(l.Failure, o.Failure)
@@ -79,7 +84,7 @@ func (l *Lane) Add(o Lane) {
 // Outlook says when the lane will have drained. It reads as clear only if nothing is due.
 func (l Lane) Outlook(spell func(time.Duration) string) string {
 	switch {
-	case l.Drain == nil && l.Condition == Paused:
+	case l.Drain == nil && (l.Condition == Paused || l.onlyPaused):
 		return "not while paused"
 	case l.Drain == nil:
 		return "never, at this pace"
@@ -93,14 +98,11 @@ func (l Lane) Outlook(spell func(time.Duration) string) string {
 	return "clear"
 }
 
-// Overall adds up all lanes. Its condition is Paused if pauses are all that keeps them from draining.
+// Overall adds up all lanes.
 func (s Status) Overall() Lane {
 	sum := Lane{Drain: new(0.0)}
 	for _, l := range s.Lanes {
 		sum.Add(l)
-	}
-	if sum.Drain == nil && !slices.ContainsFunc(s.Lanes, func(l Lane) bool { return l.Drain == nil && l.Condition != Paused }) {
-		sum.Condition = Paused
 	}
 	sum.Drain = s.Drain
 	return sum

@@ -156,7 +156,7 @@ func TestResolveAndCancelAreKeptWithWhoWhenAndWhy(t *testing.T) {
 	}
 	o.does(exitOK, "cancel other0", "1 of 1 cancelled")
 	o.does(exitFailed, "cancel delivered", "it is delivered")
-	o.does(exitOK, "cancel --type spring", "Would cancel 20 of 20", "--type spring --yes")
+	o.does(exitOK, "cancel --type spring", "Would cancel 20 of 20", "--type spring --preview ", " --yes")
 	o.does(exitOK, "list --state scheduled", "21 of 21")
 	o.does(exitOK, "cancel --type spring --yes --actor bob --note withdrawn", "20 of 20 cancelled")
 	s.ExpectAll(campaign, 0, cancelled)

@@ -180,7 +180,8 @@ func TestReplayCommandDeliveredTwiceIsAppliedOnce(t *testing.T) {
 	o.does(exitOK, "replay r --yes")
 	o.does(exitOK, "replay r --yes")
 	commands := s.Records(s.Names.Inbox())
-	if len(commands) != 2 {
+	// Each replay has one for the reminder, and one for its end.
+	if len(commands) != 4 {
 		t.Fatalf("the inbox has %d records", len(commands))
 	}
 	for _, r := range commands {
@@ -209,6 +210,30 @@ func TestManyDeadLettersAreCountedListedAndReplayed(t *testing.T) {
 	}
 	o.does(exitOK, "replay --state dead_lettered --yes", "25000 of 25000 replayed (25000 delivered")
 	s.ExpectAll(events, 2, deadLettered, delivered)
+}
+
+// At a low rate a wave is one reminder, and one failure is no sign that the cause remains.
+func TestSmallWavesOfAReplayAreJudgedTogether(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t, "")
+	o := operatorOf(s, s.Processor("a"))
+	s.Receiver.Script("bad", receiver.Status(400))
+	s.Send(event{"id": "bad"})
+	s.Expect("bad", 1, deadLettered)
+	good := stack.Events("good", 2, nil)
+	for _, e := range good {
+		s.Receiver.Script(e["id"].(string), receiver.Status(400), receiver.OK())
+	}
+	s.Send(good...)
+	o.sees(exitOK, "list --state dead_lettered", "3 of 3")
+	o.does(exitOK, "replay --state dead_lettered --rate 1.9/s --yes", "Partly done: 3 of 3 replayed (2 delivered, 0 throttled, 1 failed")
+	s.ExpectAll(good, 2, deadLettered, delivered)
+	s.Expect("bad", 2, deadLettered, deadLettered)
+
+	s.Receiver.Default(func(receiver.Call) receiver.Reply { return receiver.Status(400) })
+	s.Send(stack.Events("worse", 20, event{"type": "worse"})...)
+	o.sees(exitOK, "list --state dead_lettered --type worse", "20 of 20")
+	o.does(exitUnhealthy, "replay --type worse --rate 3/s --yes", "6 of the last 6 calls failed", "14 not reached")
 }
 
 func TestReplayStops(t *testing.T) {
