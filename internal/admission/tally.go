@@ -1,6 +1,9 @@
 package admission
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // tallySeconds is how far back a Tally remembers.
 const tallySeconds = 32
@@ -53,7 +56,9 @@ func (t *Tally) Steady(now time.Time) float64 {
 		return 0
 	}
 	earlier, later := t.rate(from, (from+to)/2), t.rate((from+to)/2, to)
-	if max(earlier, later) > unlike*min(earlier, later) {
+	// Small counts differ by chance, and the lesser of two such would always be too low.
+	chance := 3 * math.Sqrt(2*(earlier+later)/float64(to-from))
+	if max(earlier, later) > unlike*min(earlier, later) && math.Abs(earlier-later) > chance {
 		return min(earlier, later)
 	}
 	return t.rate(from, to)

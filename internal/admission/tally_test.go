@@ -3,6 +3,8 @@ package admission
 import (
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
 )
 
 func TestATallyReadsTheRateAtOnceAndZeroSoonAfter(t *testing.T) {
@@ -31,4 +33,13 @@ func TestATallyReadsTheRateAtOnceAndZeroSoonAfter(t *testing.T) {
 	expect(56, 0, 0)
 	tick(100, 106, 2)
 	expect(106, 2, 2)
+}
+
+func TestATrickleIsSteadyAlthoughItsHalvesDiffer(t *testing.T) {
+	var tally Tally
+	start := time.Unix(1_800_000_000, 0)
+	for _, second := range []time.Duration{0, 1, 3, 4, 6, 8, 9, 10, 14, 17, 20} {
+		tally.Tick(start.Add(second * time.Second))
+	}
+	assert.InDelta(t, 0.5, tally.Steady(start.Add(21*time.Second)), 0.001)
 }

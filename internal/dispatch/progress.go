@@ -15,10 +15,10 @@ type progress struct {
 	// slack is how long arrivals have left, and answerTime how long good answers take, both lately.
 	slack, answerTime time.Duration
 	// waitingSince is zero unless the lane has calls to make. backlogAt is when it last had had them for a while.
-	waitingSince, backlogAt time.Time
-	endedAt, succeededAt    time.Time
-	failure                 string
-	firm                    bool
+	waitingSince, backlogAt         time.Time
+	arrivedAt, endedAt, succeededAt time.Time
+	failure                         string
+	firm                            bool
 }
 
 // aWhile is longer than a reminder waits in a lane that keeps up.
@@ -55,8 +55,10 @@ func (s *Scheduler) Arrived(at admission.Lane, expires contract.Instant, now tim
 	if left := expires.Sub(contract.At(now)); expires == 0 || p.slack == 0 {
 		p.slack = max(left, 0)
 	} else {
-		p.slack += (left - p.slack) / 8
+		// A burst is forgotten within seconds, however few come after it.
+		p.slack += time.Duration(float64(left-p.slack) * min(max(now.Sub(p.arrivedAt).Seconds()/aWhile.Seconds(), 1.0/8), 1))
 	}
+	p.arrivedAt = now
 }
 
 // LaneState is what only the scheduler knows about a lane.
