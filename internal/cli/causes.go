@@ -29,7 +29,7 @@ replay, resolve or cancel. Here --state also takes rejected.
   duebell causes --state dead_lettered --destination sms --since 2h
   duebell causes --state rejected`,
 		Args:    cobra.NoArgs,
-		PreRunE: func(*cobra.Command, []string) error { return f.complete(a.stdin) },
+		PreRunE: func(*cobra.Command, []string) error { return f.complete(a.stdin, a.notes) },
 		RunE: a.withRemote(func(ctx context.Context, r remote, _ []string) error {
 			var found query.Causes
 			err := r.report(ctx, "/v1/causes?"+f.Values().Encode(), &found, &found.Coverage, func() { a.printCauses(found) })

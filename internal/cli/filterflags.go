@@ -57,7 +57,7 @@ func (f *filterFlags) add(cmd *cobra.Command) {
 const maxIDsBytes = 2 * query.MaxIDs * (contract.MaxKeyBytes + 2)
 
 // complete sets what the flags only point to.
-func (f *filterFlags) complete(stdin io.Reader) error {
+func (f *filterFlags) complete(stdin io.Reader, notes *screen) error {
 	if f.cause != "" {
 		f.Cause = []string{f.cause}
 	}
@@ -83,6 +83,10 @@ func (f *filterFlags) complete(stdin io.Reader) error {
 		if id := strings.TrimSpace(line); id != "" {
 			f.IDs = append(f.IDs, id)
 		}
+	}
+	// An id may have these characters, so this is no error.
+	if i := slices.IndexFunc(f.IDs, func(id string) bool { return strings.ContainsAny(id, "\",;\t") }); i >= 0 {
+		notes.line("--ids takes each whole line as one id, such as %.80q. If %s is a table, save only its column of ids, without quotes.", f.IDs[i], f.idsFile)
 	}
 	if len(f.IDs) == 0 || len(f.IDs) > query.MaxIDs || len(raw) == maxIDsBytes {
 		return usage("--ids %s: it has %s; give from 1 to %d, one on each line", f.idsFile, count(len(f.IDs), "id"), query.MaxIDs)

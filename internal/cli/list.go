@@ -34,7 +34,7 @@ With --json, each line is one page.
   duebell list --key a_7f31
   duebell list --rejected --since 1h`,
 		Args:    cobra.NoArgs,
-		PreRunE: func(*cobra.Command, []string) error { return f.filter.complete(a.stdin) },
+		PreRunE: func(*cobra.Command, []string) error { return f.filter.complete(a.stdin, a.notes) },
 	}
 	cmd.RunE = a.withRemote(func(ctx context.Context, r remote, _ []string) error { return r.list(ctx, cmd, f) })
 	f.filter.add(cmd)

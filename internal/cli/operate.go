@@ -114,7 +114,7 @@ func (o *order) previews() bool { return !o.yes && (o.ID == "" || o.Kind == quer
 // that the command which a preview prints will be taken.
 func (a *app) prepare(cmd *cobra.Command, o *order, args []string) error {
 	o.Actor, o.Note = a.who(), a.note
-	if err := o.filter.complete(a.stdin); err != nil {
+	if err := o.filter.complete(a.stdin, a.notes); err != nil {
 		return err
 	}
 	if o.Filter = o.filter.Filter; len(args) > 0 {

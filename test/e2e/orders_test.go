@@ -47,6 +47,9 @@ func TestSupportFindsRemindersByKeyProvidersIDAndCause(t *testing.T) {
 	o.does(exitOK, "list --ids "+ids, "2 of 2")
 	o.does(exitUnhealthy, "replay --status 400 --yes --ids "+ids, "Partly done: 1 of 3 replayed", "Skipped 2: it is not in the ledger, or another filter")
 	s.Expect("number", 2, deadLettered, delivered)
+
+	s.Must(os.WriteFile(ids, []byte("id,name\npaid,Ann\n"), 0o600))
+	o.does(exitOK, "list --ids "+ids, `such as "id,name"`, "save only its column of ids")
 }
 
 func TestThePrintedCommandTakesWhatWasPreviewedThroughAnyProcessor(t *testing.T) {
