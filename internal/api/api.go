@@ -2,6 +2,7 @@
 package api
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	_ "embed"
@@ -25,7 +26,8 @@ import (
 // Bounds on a request. A filter can list ids, and a peer's question can have that filter.
 const (
 	maxQueryBytes    = 16 << 10
-	maxRequestBytes  = 8 << 20
+	maxRequestBytes  = 64 << 10
+	maxChosenBytes   = 8 << 20
 	maxQuestionBytes = 64 << 20
 	maxShareBytes    = 16 << 20
 )
@@ -55,11 +57,11 @@ func (s server) routes() []route {
 		{"POST /v1/reminders", Operator, http.StatusAccepted, s.submit},
 		// A plain {id} would not match the id "/".
 		{"GET /v1/reminders/{id...}", Reader, http.StatusOK, s.show},
-		{"POST /v1/searches", Reader, http.StatusOK, withBody(maxRequestBytes, f.List)},
+		{"POST /v1/searches", Reader, http.StatusOK, withFilter(f.List)},
 		{"GET /v1/causes", Reader, http.StatusOK, s.causes},
 		{"GET /v1/rejections", Reader, http.StatusOK, s.rejections},
-		{"POST /v1/previews", Reader, http.StatusOK, withBody(maxRequestBytes, f.Preview)},
-		{"POST /v1/operations", Operator, http.StatusAccepted, withBody(maxRequestBytes, f.Start)},
+		{"POST /v1/previews", Reader, http.StatusOK, withFilter(f.Preview)},
+		{"POST /v1/operations", Operator, http.StatusAccepted, withFilter(f.Start)},
 		{"GET /v1/operations", Reader, http.StatusOK, func(r *http.Request) (any, error) { return f.Operations(r.Context()), nil }},
 		{"GET /v1/operations/{id}", Reader, http.StatusOK, func(r *http.Request) (any, error) { return f.Operation(r.Context(), r.PathValue("id")) }},
 		{"POST /v1/operations/{id}/stop", Operator, http.StatusAccepted, s.stop},
@@ -186,6 +188,21 @@ func withBody[In, Out any](limit int, call func(context.Context, In) (Out, error
 			return nil, query.Invalid("body: " + err.Error())
 		}
 		return call(r.Context(), in)
+	}
+}
+
+// withFilter is withBody for a request that may be large, but only by its ids.
+func withFilter[In, Out any](call func(context.Context, In) (Out, error)) func(*http.Request) (any, error) {
+	return func(r *http.Request) (any, error) {
+		body, err := readBody(r, maxChosenBytes)
+		if err != nil {
+			return nil, err
+		}
+		limit := maxRequestBytes
+		if r.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, []byte(`"ids"`)) {
+			limit = maxChosenBytes
+		}
+		return withBody(limit, call)(r)
 	}
 }
 

@@ -142,6 +142,7 @@ paths:
         - {name: reason, in: query, schema: {type: array, items: {type: string}}}
         - {name: cause, in: query, schema: {type: array, items: {type: string}}}
         - {name: ids, in: query, schema: {type: array, items: {type: string}}}
+        - {name: key, in: query, description: The record's key., schema: {type: string}}
         - {name: since, in: query, schema: {type: string, format: date-time}}
         - {name: until, in: query, schema: {type: string, format: date-time}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
@@ -715,6 +716,8 @@ components:
         retrying: {type: integer, description: Of those pending. They wait for a retry or a lookup.}
         stalled_seconds: {type: number, description: How long due work has stood still that no limit holds. Zero for the first 15.}
         last_failure: {type: string}
+        blocked_by: {type: string, description: The id of a review that holds later reminders under its key.}
+        blocked_seconds: {type: number}
         held_by: {type: string}
         rate: {type: number, description: "Calls a second, lately."}
         in_flight: {type: integer}
@@ -754,6 +757,7 @@ components:
         restore_remaining: {type: integer}
         input_lag: {type: integer}
         forwards: {type: boolean, description: "It is a partition that was added later, and holds no reminders."}
+        ticket_late_seconds: {type: number, description: How long a retry has been due without its ticket. Left out for the first 15.}
         unread:
           description: Committed records that it is slow to read.
           type: object

@@ -134,6 +134,9 @@ func (c *checkup) processors(s query.Status) {
 	if !s.Complete() {
 		c.add("processors", levelProblem, "start or repair their processors; duebell status shows the progress", "shards %v did not answer: %s", s.Missing, s.Cause)
 	}
+	if late := s.TicketLate(); late > 0 {
+		c.add("processors", levelProblem, "start the retry router, or check its /readyz", "retries have been due for %.0fs without their tickets", late)
+	}
 	for _, p := range s.Processors {
 		for _, problem := range p.Problems {
 			c.add("processors", levelProblem, "remove that cause; the processor keeps trying", "%s: %s", p.URL, problem)

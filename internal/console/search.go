@@ -9,7 +9,7 @@ import (
 
 type searchView struct {
 	fleet.Matches
-	// Rejections are of records with that id. Unread says why they are not known.
+	// Rejections are of records with that id or key. Unread says why they are not known.
 	Rejections []query.Rejection
 	Unread     string
 }
@@ -35,6 +35,9 @@ func (c *console) find(r *http.Request, text string) (page, error) {
 			p.status = http.StatusServiceUnavailable
 		}
 		found, err := c.fleet.Rejections(r.Context(), query.Filter{IDs: []string{m.Text}}, 0)
+		if err == nil && found.Count == 0 {
+			found, err = c.fleet.Rejections(r.Context(), query.Filter{Key: m.Text}, 0)
+		}
 		if v.Rejections = found.Rejections; err != nil {
 			v.Unread = err.Error()
 		}

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
@@ -12,13 +13,16 @@ import (
 type progress struct {
 	// served counts the calls that were not throttled.
 	arrivals, calls, served admission.Tally
-	// slack is how long arrivals have left, and answerTime how long good answers take, both lately.
-	slack, answerTime time.Duration
+	// slack is how long arrivals have left. Good answers take up to answerTime, and meanAnswer on average. All are of late.
+	slack, answerTime, meanAnswer time.Duration
 	// waitingSince is zero unless the lane has calls to make. backlogAt is when it last had had them for a while.
 	waitingSince, backlogAt         time.Time
 	arrivedAt, endedAt, succeededAt time.Time
 	failure                         string
-	firm                            bool
+	// failures counts the calls since the last clear answer, the first of which began at failingSince.
+	failures     int
+	failingSince time.Time
+	firm         bool
 }
 
 // aWhile is longer than a reminder waits in a lane that keeps up.
@@ -41,8 +45,18 @@ func (p *progress) observe(result delivery.Result, now time.Time) {
 	if result.Class != delivery.ClassThrottled {
 		p.served.Tick(now)
 	}
+	switch result.Class {
+	case delivery.ClassDelivered, delivery.ClassPermanent:
+		p.failures = 0
+	case delivery.ClassTemporary, delivery.ClassUnknown:
+		if p.failures++; p.failures == 1 {
+			p.failingSince = now.Add(-result.Duration)
+		}
+	}
 	if result.Class == delivery.ClassDelivered {
 		p.succeededAt, p.answerTime = now, max(result.Duration, p.answerTime-p.answerTime/16)
+		p.meanAnswer = cmp.Or(p.meanAnswer, result.Duration)
+		p.meanAnswer += (result.Duration - p.meanAnswer) / 8
 	} else {
 		p.failure = result.Detail
 	}
@@ -84,10 +98,13 @@ type LaneState struct {
 	// WaitingSince is zero unless it has calls to make. BacklogAt is when it last had had them for a while.
 	WaitingSince, BacklogAt time.Time
 	// EndedAt is of its last call or lookup.
-	EndedAt, SucceededAt time.Time
-	AnswerTime           time.Duration
-	// Failure is the detail of the last call that failed.
-	Failure string
+	EndedAt, SucceededAt   time.Time
+	AnswerTime, MeanAnswer time.Duration
+	// Failure is the detail of the last call that failed. Failures counts those since the
+	// last clear answer, the first of which began at FailingSince.
+	Failure      string
+	Failures     int
+	FailingSince time.Time
 }
 
 // BudgetState is a rate that a lane's calls count toward: the fleet's, and this processor's part of it.
@@ -105,7 +122,8 @@ func (s *Scheduler) Lanes(now time.Time) map[admission.Lane]LaneState {
 			state := LaneState{
 				HeldUntil: l.heldUntil(), InFlight: l.outstanding, Degraded: r.breaker.Open() || r.endpoint == nil && len(l.calls) > 0,
 				Firm: p.firm, Arrivals: p.arrivals.Steady(now), Slack: p.slack, BacklogAt: p.backlogAt,
-				EndedAt: p.endedAt, SucceededAt: p.succeededAt, AnswerTime: p.answerTime, Failure: p.failure,
+				EndedAt: p.endedAt, SucceededAt: p.succeededAt, AnswerTime: p.answerTime, MeanAnswer: p.meanAnswer, Failure: p.failure,
+				Failures: p.failures, FailingSince: p.failingSince,
 			}
 			state.Rate, _ = p.calls.PerSecond(10, now)
 			if len(l.calls) > 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/topics"
+	"github.com/duebell/duebell/internal/wire"
 )
 
 // diskDelay covers a copy that a shard has left behind, which is kept for an hour. Owners and standbys take under a minute.
@@ -48,4 +49,20 @@ func (f *Fleet) copies(ctx context.Context) []query.Copy {
 		add(cfg.Topics.Success(), "the replies of deliveries", retention)
 	}
 	return append(copies, query.Copy{Holds: "everything, in earlier backups and on the disks of stopped processors"})
+}
+
+// erasedKeys returns when each key was last erased, as far back as a rejected record can be replayed.
+func (t errorTopic) erasedKeys(ctx context.Context) (map[string]time.Time, query.Coverage) {
+	if t.local.Level() < wire.Level2 {
+		return nil, query.Coverage{}
+	}
+	erased, all := map[string]time.Time{}, t.ask(ctx, query.Question{ErasedSince: time.Now().Add(-t.Config().Retention)})
+	for _, s := range all.shards {
+		for _, receipt := range s.Receipts {
+			if _, filter, _ := query.ParseSelection(receipt.Selection); receipt.At.After(erased[filter.Key]) {
+				erased[filter.Key] = receipt.At
+			}
+		}
+	}
+	return erased, all.Coverage
 }

@@ -141,7 +141,7 @@ func (s silence) String() string {
 // ask puts a question to every processor at once.
 func (f *Fleet) ask(ctx context.Context, q query.Question) answers {
 	timeout := quickTimeout
-	if s := q.Select; q.Preview != nil || q.Causes != nil || q.Reload || s != nil && (s.Order != nil || s.Filter.Scans() || s.Filter.Named()) {
+	if s := q.Select; q.Preview != nil || q.Causes != nil || q.Reload || !q.ErasedSince.IsZero() || s != nil && (s.Order != nil || s.Filter.Scans() || s.Filter.Named()) {
 		timeout = scanTimeout
 	}
 	urls, err := f.findMembers(ctx, membersMaxAge)
@@ -157,7 +157,14 @@ func (f *Fleet) ask(ctx context.Context, q query.Question) answers {
 		all.silent = append(all.silent, silence{err: err})
 	}
 	for i, url := range urls {
-		asking.Go(func() { replies[i], errs[i] = f.askOne(ctx, url, q) })
+		asking.Go(func() {
+			ctx, cancel := context.WithCancelCause(ctx)
+			defer cancel(nil)
+			if timeout > quickTimeout && url != f.url {
+				go func() { cancel(f.awaitSilence(ctx, url)) }()
+			}
+			replies[i], errs[i] = f.askOne(ctx, url, q)
+		})
 	}
 	asking.Wait()
 
@@ -191,6 +198,19 @@ func (f *Fleet) ask(ctx context.Context, q query.Question) answers {
 	}
 	all.shards = slices.SortedFunc(maps.Values(best), func(a, b query.ShardReply) int { return cmp.Compare(a.Number, b.Number) })
 	return all
+}
+
+// awaitSilence returns once a processor has twice left an empty question unanswered, so
+// that a frozen one is not given the time of a scan.
+func (f *Fleet) awaitSilence(ctx context.Context, url string) error {
+	for misses := 0; misses < 2 && stream.Sleep(ctx, membersMaxAge); misses++ {
+		probing, cancel := context.WithTimeout(ctx, quickTimeout)
+		if _, err := f.askOne(probing, url, query.Question{}); err == nil {
+			misses = -1
+		}
+		cancel()
+	}
+	return errors.New("it has stopped answering")
 }
 
 // findMembers returns the URLs of the group's members. While the broker cannot be

@@ -22,7 +22,12 @@ type lane struct {
 	// succeeded says that a call has within query.StallAfter, or that an older processor does not say.
 	succeeded     bool
 	retryingSince time.Time
+	failures      int
+	failingFor    float64
 }
+
+// manyFailures in a row, with no success among them, are no longer bad luck.
+const manyFailures = 3
 
 // of joins the spellings of a region, as a filter does.
 func (ls *lanes) of(at query.Scope) *lane {
@@ -73,6 +78,7 @@ func (ls *lanes) foresee(replies []query.Reply) {
 			if i < len(reply.Loads) {
 				load, outlook := reply.Loads[i], outlooks[i]
 				part.Drain, part.AtRisk, succeeded = outlook.Drain, outlook.AtRisk(), load.Succeeded != nil && *load.Succeeded < query.StallAfter.Seconds()
+				l.failures, l.failingFor = l.failures+load.Failures, max(l.failingFor, load.FailingFor)
 				for batch, missed := range outlook.Missed {
 					if missed > 0 {
 						ls.risks = append(ls.risks, query.Risk{Instance: reply.Processor.Instance, Scope: load.Scope, Period: load.Periods[batch], Count: missed})
@@ -120,8 +126,13 @@ func (l *lane) judge(paused bool, now time.Time) {
 		l.Condition = query.Throttled
 	case l.Stall > 0:
 		l.Condition = query.Stalled
-	case l.Retrying > 0 && fruitless(l.retryingSince):
+	// One failure that waits for its first retry is ordinary.
+	case l.Retrying > 0 && fruitless(l.retryingSince) && (l.Retrying > 1 || l.failures != 1 || now.Sub(l.retryingSince) > query.LateAfter):
 		l.Condition = query.Retrying
+	case l.failures >= manyFailures && !l.succeeded && l.failingFor > query.StallAfter.Seconds():
+		l.Condition = query.Failing
+	case l.BlockedBy != "" && l.Rate == 0 && l.InFlight == 0:
+		l.Condition = query.Stalled
 	case l.Due > 0 && l.HeldBy != "":
 		l.Condition = query.Limited
 	case l.Pending > 0 || l.Rate > 0:
@@ -129,7 +140,7 @@ func (l *lane) judge(paused bool, now time.Time) {
 	default:
 		l.Condition = query.Idle
 	}
-	if moving := []string{query.Limited, query.Sending}; l.Pending > 0 && !slices.Contains(moving, l.Condition) {
+	if moving := []string{query.Limited, query.Sending}; l.Pending > 0 && !slices.Contains(moving, l.Condition) || l.BlockedBy != "" {
 		l.Drain = nil
 	}
 }

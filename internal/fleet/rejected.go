@@ -44,6 +44,8 @@ func (t errorTopic) replayable(ctx context.Context, request query.Request, only 
 		members[i] = member{ID: a.ID, Shard: stream.Home([]byte(a.Key), t.local.Layout().Shards), source: a.Source}
 	}
 	absent, coverage := t.absent(ctx, members)
+	erased, erasuresFrom := t.erasedKeys(ctx)
+	coverage = coverage.With(erasuresFrom)
 	preview.Coverage = coverage
 	var taken []member
 	counted := map[string]bool{}
@@ -54,6 +56,9 @@ func (t errorTopic) replayable(ctx context.Context, request query.Request, only 
 			continue
 		case !absent[m.Shard][m.ID]:
 			preview.Skipped["it is already in the ledger"]++
+			continue
+		case a.Timestamp.Time().Before(erased[a.Key]):
+			preview.Skipped["its key has been erased since"]++
 			continue
 		case overruled[m.ID]:
 			preview.Skipped["a cancel, a reschedule or an import of its id was rejected too"]++

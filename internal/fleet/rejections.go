@@ -29,6 +29,8 @@ type rejection struct {
 	At                 time.Time
 	Source             contract.Source
 	Original           original
+	// key is its record's.
+	key string
 }
 
 func (r *rejection) cause() query.CauseKey {
@@ -37,13 +39,13 @@ func (r *rejection) cause() query.CauseKey {
 
 // matches applies the part of a filter that needs no parser.
 func (r *rejection) matches(f query.Filter) bool {
-	return f.InPeriod(contract.At(r.At)) && (len(f.Reason) == 0 || slices.Contains(f.Reason, r.Reason)) &&
+	return f.InPeriod(contract.At(r.At)) && (len(f.Reason) == 0 || slices.Contains(f.Reason, r.Reason)) && (f.Key == "" || f.Key == r.key) &&
 		(len(f.IDs) == 0 || slices.Contains(f.IDs, r.ID)) && (len(f.Cause) == 0 || f.MatchesCause(r.cause()))
 }
 
 func checkListable(f query.Filter) error {
-	if f.Reason, f.Cause, f.IDs, f.Since, f.Until = nil, nil, nil, (time.Time{}), (time.Time{}); !f.Empty() || f.TimeField != "" {
-		return query.Invalid("rejected records can be listed by reason, cause, ids, since and until only")
+	if f.Reason, f.Cause, f.IDs, f.Key, f.Since, f.Until = nil, nil, nil, "", (time.Time{}), (time.Time{}); !f.Empty() || f.TimeField != "" {
+		return query.Invalid("rejected records can be listed by reason, cause, ids, key, since and until only")
 	}
 	return nil
 }
@@ -53,7 +55,7 @@ func (t errorTopic) scan(ctx context.Context, ranges []stream.Range, visit func(
 	for _, part := range ranges {
 		err := stream.Scan(ctx, t.local.Client(), part, func(records []*kgo.Record, _ int64) error {
 			for _, record := range records {
-				var r rejection
+				r := rejection{key: string(record.Key)}
 				if stream.MessageOf(record).Header(contract.HeaderOutcome) != contract.OutcomeRejected || json.Unmarshal(record.Value, &r) != nil {
 					continue
 				}

@@ -11,8 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/stream"
+	"github.com/duebell/duebell/internal/wire"
 )
 
 // A replay goes in waves, and the next starts only when every reminder of the last
@@ -154,7 +156,10 @@ func (r *run) carryOut(ctx context.Context, members *spool) error {
 		return err
 	}
 	size, largest := maxWave, maxWave
-	if request.Kind == query.KindReplay {
+	// A resend without a preview ends at once, as scripts expect. An older processor cannot count its calls.
+	watched := request.Kind == query.KindReplay ||
+		request.As == string(delivery.AsResend) && request.Preview != "" && r.fleet.local.Level() >= wire.Level2
+	if watched {
 		size = firstWave
 		if request.Rate > 0 {
 			largest = int(min(max(request.Rate, 1), maxWave))
@@ -167,7 +172,7 @@ func (r *run) carryOut(ctx context.Context, members *spool) error {
 			return err
 		}
 		skipped, err := r.issue(ctx, r.commandsFor(taken))
-		if err == nil && request.Kind == query.KindReplay {
+		if err == nil && watched {
 			applied := map[int32][]string{}
 			for _, m := range taken {
 				if !slices.Contains(skipped[m.Shard], m.ID) {

@@ -120,6 +120,9 @@ func (j *findings) standbys(p query.Processor) {
 }
 
 func (j *findings) shards(s *query.Status) {
+	if late := s.TicketLate(); late > 0 {
+		j.add(query.Degraded, "router", nil, "retries have been due for %.0fs without their tickets, and go on only after retry.router_grace; start the retry router, or check its /readyz", late)
+	}
 	for _, shard := range s.Shards {
 		switch u := shard.Unread; {
 		case u == nil:

@@ -23,7 +23,7 @@ const (
 func (j *findings) work(s *query.Status) {
 	byKind, kinds := map[string][]query.Finding{}, []string{}
 	for _, flow := range s.ByDestination() {
-		for _, f := range []query.Finding{trouble(s, flow), risk(flow)} {
+		for _, f := range []query.Finding{trouble(s, flow), blocked(flow), risk(flow)} {
 			if f.Kind == "" {
 				continue
 			}
@@ -74,22 +74,35 @@ func trouble(s *query.Status, flow query.Flow) query.Finding {
 	switch {
 	case flow.Condition == query.Failing && !slices.ContainsFunc(s.Destinations, func(d query.Limit) bool { return d.Name == flow.Destination }):
 		return found(query.Degraded, query.Failing, "%s is not in the configuration, so its reminders are held; put it back and reload, or cancel them", name)
-	case flow.Condition == query.Failing:
+	case flow.Condition == query.Failing && all.Degraded:
 		return found(query.Degraded, query.Failing, "%s is failing, so its reminders are held and it is only probed%s; they go on when it answers again", name, units.Bracketed(all.Failure))
+	case flow.Condition == query.Failing:
+		return found(query.Degraded, query.Failing, "every call to %s has failed lately%s; mend the receiver or its timeout, and pause it meanwhile to spare the rest", name, units.Bracketed(all.Failure))
 	case flow.Condition == query.Throttled:
 		return found(query.Degraded, query.Throttled, "%s is held by the receiver's 429s, and %s due for up to %s; lower its rate with duebell limit, or ask for a higher quota", name, waiting, age)
-	case flow.Condition == query.Stalled:
+	case all.Stall > 0:
 		return found(query.Degraded, query.Stalled, "%s has stood still for %.0fs, and %s due; %s", name, all.Stall, waiting, explainStall(all))
 	case flow.Condition == query.Retrying:
 		return found(severity(age > oldBacklog || all.Retrying >= manyInARow), query.Retrying,
 			"no call to %s has succeeded lately%s, and %s due for up to %s; mend the receiver or its settings, and a replay brings the retries forward",
 			name, units.Bracketed(all.Failure), waiting, age)
+	case all.BlockedBy != "": // that has its own finding, and explains the rest
 	case all.Due > 0 && all.Drain == nil && age > query.LateAfter:
 		return found(query.Degraded, "overloaded", "reminders for %s come due faster than they can be called%s, and %s due for up to %s; %s", name, units.Bracketed(all.HeldBy), waiting, age, speedUp(all))
 	case all.Pending > 0 && age > oldBacklog:
 		return found(severity(all.Due > 0 && all.HeldBy != ""), "late", "for %s, %s due for up to %s%s; %s", name, waiting, age, units.Bracketed(all.HeldBy), speedUp(all))
 	}
 	return query.Finding{}
+}
+
+func blocked(flow query.Flow) query.Finding {
+	if flow.BlockedBy == "" {
+		return query.Finding{}
+	}
+	filter := flow.Scope().Filter(delivery.Deferred.String())
+	filter.Reason = []string{delivery.WaitingForKey.String()}
+	return query.Finding{Verdict: query.Degraded, Kind: "key_blocked", Filter: &filter, Text: fmt.Sprintf(
+		"reminders for %s have waited %.0fs for their key, which the review of %q holds; settle that with duebell resolve", flow.Destination, flow.Blocked, flow.BlockedBy)}
 }
 
 func severity(degraded bool) string {
@@ -114,6 +127,8 @@ func speedUp(l query.Lane) string {
 	switch {
 	case l.Condition == query.Paused:
 		return "resume it"
+	case l.BlockedBy != "":
+		return "settle the review that holds their key"
 	case l.HeldBy == delivery.RateBudgetUnavailable.String():
 		return "raise the rate with duebell limit, or cancel some"
 	case l.HeldBy == delivery.ConcurrencyLimit.String() || l.HeldBy == "" && l.Due > 0:
@@ -121,7 +136,7 @@ func speedUp(l query.Lane) string {
 	case l.Retrying > 0 || l.HeldBy != "":
 		return "mend what fails" + units.Bracketed(l.Failure) + ", and a replay brings the retries forward"
 	}
-	return "duebell show says what each waits for"
+	return "duebell show says what each waits for, and those of one key go no faster than the receiver answers"
 }
 
 func risk(flow query.Flow) query.Finding {

@@ -27,6 +27,8 @@ type Flow struct {
 	// Arrivals more come due each second, with Slack left; zero is for ever.
 	Arrivals float64 `json:"arrivals,omitempty"`
 	Slack    float64 `json:"slack,omitempty"`
+	// Longest is how long its longest line takes, of reminders that go one after another.
+	Longest float64 `json:"longest,omitempty"`
 }
 
 // Limit is a rate that all flows share which give its name.
@@ -42,6 +44,8 @@ type Batch struct {
 	// Ready could be called now. Waiting more must first wait for something else, such as a retry.
 	Ready   int64 `json:"ready"`
 	Waiting int64 `json:"waiting,omitempty"`
+	// Lost more are known to wait for too long.
+	Lost int64 `json:"lost,omitempty"`
 }
 
 // With returns a batch that has both, with the same mean and variance.
@@ -53,7 +57,7 @@ func (b Batch) With(o Batch) Batch {
 	}
 	mean := sum / count
 	reach := math.Sqrt(3 * max(squares/count-mean*mean, 0))
-	return Batch{max(b.From+mean-reach, min(b.From, o.From)), min(b.From+mean+reach, max(b.To, o.To)), b.Ready + o.Ready, b.Waiting + o.Waiting}
+	return Batch{max(b.From+mean-reach, min(b.From, o.From)), min(b.From+mean+reach, max(b.To, o.To)), b.Ready + o.Ready, b.Waiting + o.Waiting, b.Lost + o.Lost}
 }
 
 // Outlook is what becomes of a flow.
@@ -74,7 +78,7 @@ func (o Outlook) AtRisk() (n int64) {
 
 // Where nothing can be projected, a deadline counts as missed if it is this near.
 const (
-	stoppedHorizon = 3600
+	StoppedHorizon = 3600
 	waitingHorizon = 300
 )
 
@@ -122,6 +126,11 @@ func Run(flows []Flow) []Outlook {
 	for _, q := range moving {
 		for i, missed := range q.missed {
 			q.outlook.Missed[i] += int64(math.Round(missed))
+		}
+	}
+	for i, f := range flows {
+		if drain := outlooks[i].Drain; drain != nil {
+			*drain = max(*drain, f.Longest)
 		}
 	}
 	return outlooks

@@ -33,11 +33,12 @@ func newQueue(f *Flow, outlook *Outlook) *queue {
 	for i, b := range f.Batches {
 		q.rest = append(q.rest, remainder{b.From, b.To, float64(b.Ready)})
 		switch {
-		case stopped && b.From <= stoppedHorizon:
+		case stopped && b.From <= StoppedHorizon:
 			outlook.Missed[i] = b.Ready + b.Waiting
 		case b.From <= max(waitingHorizon, f.HeldFor):
 			outlook.Missed[i] = b.Waiting
 		}
+		outlook.Missed[i] += b.Lost
 	}
 	free := f.Pace == nil && f.HeldFor == 0 && len(f.Limits) == 0
 	if free || q.left() == 0 {

@@ -18,6 +18,8 @@ import (
 // same index. With alone, each lane has its outlook under this processor's part of the limits.
 func (v *View) LaneReport(alone bool) ([]query.Lane, []query.Load, error) {
 	stalls, err := v.stalls()
+	lines, linesErr := v.keyLines()
+	err = cmp.Or(err, linesErr)
 	due, expiries := v.backlog()
 	lanes, loads, own := make([]query.Lane, 0, len(due)), make([]query.Load, 0, len(due)), make([]forecast.Flow, 0, len(due))
 	for lane, count := range due {
@@ -28,6 +30,11 @@ func (v *View) LaneReport(alone bool) ([]query.Lane, []query.Load, error) {
 		})
 		load := v.loadOf(state, count, expiries[lane], stalls[lane] > 0)
 		load.Scope = query.Scope(lane)
+		if k := lines[lane]; k != nil {
+			id, stood := k.blocked(v.Now)
+			lanes[len(loads)].BlockedBy, lanes[len(loads)].Blocked = id, stood.Seconds()
+			k.foresee(&load, state.Rate, state.MeanAnswer, contract.At(v.Now))
+		}
 		own = append(own, load.Flow)
 		for _, b := range state.Budgets {
 			load.Limits = append(load.Limits, forecast.Limit{Name: b.Name, Rate: b.Rate})
@@ -39,7 +46,9 @@ func (v *View) LaneReport(alone bool) ([]query.Lane, []query.Load, error) {
 		return lanes, loads, err
 	}
 	for i, outlook := range forecast.Run(own) {
-		lanes[i].Drain, lanes[i].AtRisk = outlook.Drain, outlook.AtRisk()
+		if lanes[i].AtRisk = outlook.AtRisk(); lanes[i].BlockedBy == "" {
+			lanes[i].Drain = outlook.Drain
+		}
 	}
 	return lanes, loads, err
 }
@@ -82,6 +91,9 @@ func (v *View) loadOf(state dispatch.LaneState, due int64, expiries []statestore
 	}
 	if !state.SucceededAt.IsZero() {
 		load.Succeeded = new(v.Now.Sub(state.SucceededAt).Seconds())
+	}
+	if state.Failures > 0 && (state.InFlight > 0 || v.Now.Sub(state.EndedAt) < query.LateAfter) {
+		load.Failures, load.FailingFor = state.Failures, v.Now.Sub(state.FailingSince).Seconds()
 	}
 	load.Batches, load.Periods = batchesOf(expiries, contract.At(v.Now))
 	for _, b := range load.Batches {

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"encoding/hex"
+	"fmt"
 
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
@@ -91,7 +92,15 @@ func (r reading) next(record *delivery.Record, reason string) (string, contract.
 	case state == delivery.Eligible || record.Reason == delivery.Paused:
 		return whileHeld[reason], 0
 	case record.WaitsForKey():
-		return "It is called when the earlier reminders under its key have ended.", 0
+		first := ""
+		// Without that reading, the rest is still true.
+		_ = inLine(r.shard, record, func(head *delivery.Record) bool {
+			first = fmt.Sprintf(" The first is %q, whose state is %s.", head.ID, head.State)
+			return false
+		})
+		return "It is called when the earlier reminders under its key have ended." + first, 0
+	case record.TicketLimit != 0 && record.NextAttempt < contract.At(r.Now):
+		return "It is due, and waits for its ticket from the retry router. At the latest it goes on without.", record.TicketLimit
 	case record.AwaitsLookup:
 		return "The receiver is asked whether the call took effect.", record.NextAttempt
 	case state == delivery.Ambiguous:

@@ -199,7 +199,7 @@ func firstCallSinceReplay(record *delivery.Record) (call *delivery.Entry) {
 		switch e.Kind {
 		case delivery.EntryCall:
 			call = &record.Timeline[i]
-		case delivery.EntryReplay:
+		case delivery.EntryReplay, delivery.EntryResolve:
 			return call
 		}
 	}

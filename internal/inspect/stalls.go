@@ -97,6 +97,30 @@ func (v *View) eachOverdue(visit func(admission.Lane, time.Time)) error {
 	})
 }
 
+// ticketLate returns for how many seconds a retry has been due without its ticket, if that is over
+// StallAfter. Such a retry's timer is the end of router_grace, so it is among the next to fire.
+func (r reading) ticketLate() (seconds float64, err error) {
+	retries := func(g statestore.Group) bool { return g.State == delivery.Retryable || g.State == delivery.Ambiguous }
+	if !r.shard.hasServed() || !slices.ContainsFunc(r.shard.Store.Groups(), retries) {
+		return 0, nil
+	}
+	left, last := 64, contract.At(r.Now.Add(r.Config.Policy.RouterGrace-query.StallAfter))
+	err = r.shard.Store.Timers(statestore.TimersFrom(contract.At(r.Now)), func(at statestore.Cursor, _ byte, id []byte) error {
+		if left--; left < 0 || at.Time() > last {
+			return io.EOF
+		}
+		record, err := r.shard.Store.Record(string(id))
+		if record != nil && record.TicketLimit != 0 {
+			if late := r.Now.Sub(latest(record.NextAttempt.Time(), r.shard.ServingSince)); late > query.StallAfter {
+				seconds = late.Seconds()
+				return io.EOF
+			}
+		}
+		return err
+	})
+	return seconds, err
+}
+
 func (s Shard) hasServed() bool {
 	return s.Store != nil && !s.ServingSince.IsZero() && (s.Phase == query.Serving || s.Phase == query.Draining)
 }

@@ -43,6 +43,7 @@ func (v *View) Answer(ctx context.Context, q query.Question) ([]query.ShardReply
 	}
 	replies := make([]query.ShardReply, len(v.Shards))
 	for i, s := range v.Shards {
+		replies[i].Shard = s.Shard
 		if s.Store != nil {
 			if err := (reading{v, s, ctx, risks}).answer(q, &replies[i]); err != nil {
 				return nil, err
@@ -51,9 +52,8 @@ func (v *View) Answer(ctx context.Context, q query.Question) ([]query.ShardReply
 		// A shard that was let go meanwhile may have been emptied for a rebuild.
 		replies[i].Restored = s.Store != nil && s.Held()
 		if !replies[i].Restored {
-			replies[i] = query.ShardReply{}
+			replies[i] = query.ShardReply{Shard: s.Shard}
 		}
-		replies[i].Shard = s.Shard
 	}
 	return replies, nil
 }
@@ -85,6 +85,8 @@ func (r reading) answer(q query.Question, reply *query.ShardReply) (err error) {
 		reply.Watched, err = r.watch(q.Watch[number])
 	case q.Actions > 0:
 		reply.Receipts, err = r.latestReceipts(q.Actions)
+	case !q.ErasedSince.IsZero():
+		reply.Receipts, err = r.erasures(q.ErasedSince)
 	}
 	return err
 }
@@ -133,6 +135,9 @@ func (r reading) status(reply *query.ShardReply) (err error) {
 		}
 	}
 	reply.Refusals = r.shard.Refusals
+	if reply.TicketLate, err = r.ticketLate(); err != nil {
+		return err
+	}
 	if reply.Pauses, err = storedNotes[query.Pause](r.shard, statestore.KindPause); err == nil {
 		reply.Overrides, err = storedNotes[query.Override](r.shard, statestore.KindOverride)
 	}
@@ -184,6 +189,20 @@ func (r reading) latestReceipts(operations int) (receipts []query.Receipt, err e
 			operations--
 		}
 		receipts = append(receipts, query.Receipt{Action: receipt.Action})
+		return err
+	})
+	return receipts, err
+}
+
+func (r reading) erasures(since time.Time) (receipts []query.Receipt, err error) {
+	err = r.shard.Store.Notes(statestore.KindAction, func(_ string, value []byte) error {
+		receipt, err := query.Decode[query.Receipt](value)
+		switch {
+		case err == nil && receipt.At.Before(since):
+			return io.EOF
+		case receipt.Kind == query.KindErase:
+			receipts = append(receipts, query.Receipt{Action: receipt.Action})
+		}
 		return err
 	})
 	return receipts, err

@@ -17,7 +17,7 @@ const StallAfter = 15 * time.Second
 
 // Conditions of a lane, from worst to best.
 const (
-	// Failing has an open breaker, or no configuration.
+	// Failing has an open breaker, no configuration, or nothing but failures lately.
 	Failing = "failing"
 	// Stalled has due work that does not move, and no limit explains that.
 	Stalled = "stalled"
@@ -54,6 +54,9 @@ type Lane struct {
 	// Stall is how long due work has stood still that no limit holds; zero under StallAfter.
 	Stall   float64 `json:"stalled_seconds"`
 	Failure string  `json:"last_failure,omitempty"`
+	// BlockedBy is a review that has held later reminders under its key for Blocked seconds.
+	BlockedBy string  `json:"blocked_by,omitempty"`
+	Blocked   float64 `json:"blocked_seconds,omitempty"`
 	// AtRisk counts waiting reminders that will miss their deadline at this pace.
 	AtRisk int64 `json:"deadlines_at_risk"`
 	// Drain is null if there is work and it is not moving, or comes faster than it goes.
@@ -72,6 +75,9 @@ func (l *Lane) Add(o Lane) {
 	}
 	if o.Pending > 0 && (l.Pending == 0 || o.Oldest.Before(l.Oldest)) {
 		l.Oldest = o.Oldest
+	}
+	if o.Blocked > l.Blocked {
+		l.BlockedBy, l.Blocked = o.BlockedBy, o.Blocked
 	}
 	if o.Drain == nil {
 		l.onlyPaused = o.Condition == Paused && (l.Drain != nil || l.onlyPaused)

@@ -134,7 +134,7 @@ func (op Operation) Describe() string {
 		return fmt.Sprintf("%s is %s", r.Scope, pastTense[r.Kind])
 	}
 	text := fmt.Sprintf("%d of %d %s", op.Applied, op.Total, pastTense[r.Kind])
-	if r.Kind == KindReplay && op.Delivered+op.Throttled+op.Failed+op.Waiting > 0 {
+	if op.Delivered+op.Throttled+op.Failed+op.Waiting > 0 {
 		text += fmt.Sprintf(" (%d delivered, %d throttled, %d failed, %d waiting)", op.Delivered, op.Throttled, op.Failed, op.Waiting)
 	}
 	return text

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"slices"
 	"time"
 
 	"github.com/duebell/duebell/internal/contract"
@@ -30,6 +31,8 @@ type Question struct {
 	Watch    map[int32][]string `json:"watch,omitempty"`
 	// Actions asks for the receipts of so many of the latest operations.
 	Actions int `json:"actions,omitempty"`
+	// ErasedSince asks for those of the erasures since then.
+	ErasedSince time.Time `json:"erased_since,omitzero"`
 
 	Operations bool `json:"operations,omitempty"`
 	// Stop stops an operation, if the processor runs it.
@@ -48,6 +51,20 @@ type Load struct {
 	Periods []Period `json:"periods,omitempty"`
 	// Succeeded is how many seconds ago a call last did, if one has.
 	Succeeded *float64 `json:"succeeded,omitempty"`
+	// Failures counts the calls since the receiver last gave a clear answer. The first began FailingFor seconds ago.
+	Failures   int     `json:"failures,omitempty"`
+	FailingFor float64 `json:"failing_for,omitempty"`
+}
+
+// Settle takes one reminder from those that wait, since it is known whether it will miss its deadline.
+func (l *Load) Settle(deadline contract.Instant, missed bool) {
+	i := slices.IndexFunc(l.Periods, func(p Period) bool { return p.From <= deadline && deadline < p.To })
+	if i < 0 || l.Batches[i].Waiting == 0 {
+		return
+	}
+	if l.Batches[i].Waiting--; missed {
+		l.Batches[i].Lost++
+	}
 }
 
 // Period is From up to, not including, To.

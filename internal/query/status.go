@@ -125,6 +125,16 @@ type Shard struct {
 	Forwards bool `json:"forwards,omitempty"`
 	// Unread is set if its input or its inbox has waited for longer than StallAfter.
 	Unread *Unread `json:"unread,omitempty"`
+	// TicketLate is how long a retry has been due without its ticket, if that is over StallAfter.
+	TicketLate float64 `json:"ticket_late_seconds,omitempty"`
+}
+
+// TicketLate is the longest of the shards'.
+func (s Status) TicketLate() (seconds float64) {
+	for _, shard := range s.Shards {
+		seconds = max(seconds, shard.TicketLate)
+	}
+	return seconds
 }
 
 // Unread is committed records that a shard is slow to read.

@@ -52,7 +52,7 @@ func TestRejectedRecordsAreShownAndReplayed(t *testing.T) {
 	s := deploy(t, ``)
 	b := browse(t, s, s.Processor("a"))
 	pushes := stack.Events("push", 60, stack.Event{"destination": "push"})
-	s.Send(slices.Concat(pushes, stack.Events("bad", 10, stack.Event{"not_befor": 1}))...)
+	s.Send(slices.Concat(pushes, stack.Events("bad", 10, stack.Event{"not_befor": 1, "key": "acct"}))...)
 	b.opensOn("/", "#rejected", "70")
 	b.sees("#verdict", "Degraded")
 	b.follow(".findings a")
@@ -61,6 +61,8 @@ func TestRejectedRecordsAreShownAndReplayed(t *testing.T) {
 	b.search("bad3", http.StatusNotFound)
 	b.sees("main", "unknown field")
 	b.photograph("search-rejected")
+	b.search("acct", http.StatusNotFound)
+	b.sees("main", "bad9")
 
 	s.Configure(`destinations: {default: {}, push: {}}`)
 	s.WriteConfig("a")

@@ -250,7 +250,8 @@ func TestEveryAPIOperationAnswersAsDescribed(t *testing.T) {
 		c.refused(400, "invalid", "kind", request, `{"kind":"stop","id":"dead","actor":"ana"}`)
 		c.refused(400, "invalid", "region: the list is empty", request, `{"kind":"cancel","actor":"ana","filter":{"state":["scheduled"],"region":[]}}`)
 		c.refused(400, "invalid", "everything", request, `{"kind":"cancel","actor":"ana"}`)
-		c.refused(413, "too_large", "8388608", request, strings.Repeat(" ", 8<<20+1))
+		c.refused(413, "too_large", "65536", request, strings.Repeat(" ", 64<<10+1))
+		c.refused(413, "too_large", "8388608", request, `{"filter":{"ids":["a"]}}`+strings.Repeat(" ", 8<<20))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -83,6 +84,49 @@ func TestThePrintedCommandTakesWhatWasPreviewedThroughAnyProcessor(t *testing.T)
 	token = answerTo[query.Preview](first, exitOK, resolve).Token
 	a.Stop()
 	second.sees(exitNotFound, resolve+" --yes --preview "+token, "nothing was done; preview again")
+}
+
+func TestAPreviewedResendStopsWhenItsCallsFailAgain(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t, "destination_defaults: {breaker: {failures: 0}}")
+	o := operatorOf(s, s.Processor("a"))
+	s.Receiver.Default(func(receiver.Call) receiver.Reply { return receiver.Status(504) })
+	s.Send(stack.Events("r", 30, nil)...)
+	o.sees(exitOK, "list --state review", "30 of 30")
+	const resend = "resolve --state review --as resend --note lost"
+	o.does(exitUnhealthy, resend+" --yes --preview "+answerTo[query.Preview](o, exitOK, resend).Token, "Ended early: 10 of 30 resolved", "20 not reached")
+	o.sees(exitOK, "list --state review", "30 of 30")
+	assert.Equal(t, 40, s.Receiver.Total())
+}
+
+func TestAnErasedKeysRejectedRecordIsNotReplayed(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t, "")
+	o := operatorOf(s, s.Processor("a"))
+	s.Send(event{"id": "gone", "key": "a&b c", "destination": "push"}, event{"id": "kept", "destination": "push"})
+	o.sees(exitOK, "list --rejected", "2 of 2")
+	_, err := o.try(exitOK, []string{"erase", "--key", "a&b c", "--yes"}, nil)
+	s.Must(err)
+	s.Configure("destinations: {default: {}, push: {}}")
+	s.WriteConfig("a")
+	o.does(exitOK, "reload")
+	o.does(exitOK, "replay --rejected", "Would replay 1 of 1", "Would skip 1: its key has been erased since")
+	o.does(exitOK, "replay --rejected --yes")
+	s.Expect("kept", 1, rejectedByContract, delivered)
+	s.Expect("gone", 0, rejectedByContract)
+}
+
+// A scan may take most of a minute, but not that of a processor which answers nothing.
+func TestAFrozenProcessorIsGivenUpOnBeforeAScansTime(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t, "kafka: {session_timeout: 5m}")
+	a, b := s.Processor("a"), s.Processor("b")
+	s.WaitMembers(2)
+	o := operatorAt(s, a.URL())
+	o.sees(exitOK, "status", b.URL())
+	b.Signal(syscall.SIGSTOP)
+	defer b.Signal(syscall.SIGCONT)
+	o.does(exitUnhealthy, "reload", "it has stopped answering")
 }
 
 func TestALimitOutlastsARestartAndThenRunsOut(t *testing.T) {

@@ -75,7 +75,8 @@ func TestWorkThatDoesNotMoveIsSaid(t *testing.T) {
 partitions: 2
 retry: {initial: 1h, max: 1h}
 destination_defaults: {breaker: {failures: 0}}
-destinations: {hanging: {timeout: 5m, concurrency: 2}, throttled: {}, unauthorized: {}, failing: {}, slow: {rate: 1/m}, fine: {}}`)
+destinations: {hanging: {timeout: 5m, concurrency: 2}, throttled: {}, unauthorized: {}, failing: {}, slow: {rate: 1/m}, fine: {},
+  silent: {timeout: 2s, concurrency: 1}, ordered: {ordered: true}, once: {}}`)
 	p := s.Processor("a")
 	o, release := operatorOf(s, p), make(chan struct{})
 	defer close(release)
@@ -83,11 +84,13 @@ destinations: {hanging: {timeout: 5m, concurrency: 2}, throttled: {}, unauthoriz
 		destination, _, _ := strings.Cut(c.ID, "-")
 		return map[string]receiver.Reply{
 			"hanging": receiver.Hold(release), "throttled": receiver.Throttle("600"), "unauthorized": receiver.Status(401), "failing": receiver.Status(500),
+			"silent": receiver.Hold(release), "ordered": receiver.Status(504), "once": receiver.Status(503),
 		}[destination]
 	})
-	for _, destination := range []string{"hanging", "throttled", "unauthorized", "failing", "slow", "fine"} {
+	for _, destination := range []string{"hanging", "throttled", "unauthorized", "failing", "slow", "fine", "silent"} {
 		s.Send(stack.Events(destination+"-", 40, event{"destination": destination})...)
 	}
+	s.Send(append(stack.Events("ordered-", 3, event{"destination": "ordered", "key": "k"}), event{"id": "once-0", "destination": "once"})...)
 	s.WaitConsumed()
 	open, err := kgo.NewClient(kgo.SeedBrokers(s.Broker.Addrs...), kgo.TransactionalID(s.Names.Input), kgo.TransactionTimeout(5*time.Minute), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	s.Must(err)
@@ -103,6 +106,8 @@ destinations: {hanging: {timeout: 5m, concurrency: 2}, throttled: {}, unauthoriz
 	o.finds(query.Stalled, "hanging has stood still")
 	o.finds(query.Throttled, "throttled is held by the receiver's 429s, and 40 reminders")
 	o.finds(query.Retrying, "failing answered 500")
+	o.finds(query.Failing, "every call to silent has failed")
+	o.finds("key_blocked", `the review of "ordered-0" holds`)
 	o.finds("input_stalled", "partition 0, behind a producer's open transaction")
 	status := answerTo[query.Status](o, exitUnhealthy, "status")
 	var named []string
@@ -112,11 +117,25 @@ destinations: {hanging: {timeout: 5m, concurrency: 2}, throttled: {}, unauthoriz
 		}
 		assert.NotContains(t, f.Text, "partition 1")
 	}
-	assert.ElementsMatch(t, []string{"hanging", "throttled", "unauthorized", "failing"}, named)
+	assert.ElementsMatch(t, []string{"hanging", "throttled", "unauthorized", "failing", "silent", "ordered"}, named)
 	assert.Positive(t, p.Metric("duebell_stalled_seconds", `destination="hanging"`))
 	assert.Positive(t, p.Metric("duebell_input_stalled_seconds", `partition="0"`))
 	s.Must(open.EndTransaction(s.Context(), kgo.TryAbort))
 	s.Expect(behind, 1, delivered)
+}
+
+func TestARouterThatIsAwayIsNamed(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t, "retry: {initial: 1s, jitter: 0}")
+	o := operatorOf(s, s.Processor("a"))
+	s.Receiver.Script("r", receiver.Status(503), receiver.OK())
+	s.Send(event{"id": "r"})
+	o.finds("router", "start the retry router")
+	o.does(exitUnhealthy, "doctor", "without their tickets")
+	o.does(exitOK, "show r", "waits for its ticket")
+	s.Router()
+	s.Expect("r", 2, delivered)
+	o.sees(exitOK, "status", "HEALTHY")
 }
 
 func TestDeadlinesAtRiskUnderOneRateAreCountedOnceAndListed(t *testing.T) {

@@ -1,0 +1,132 @@
+package inspect
+
+import (
+	"io"
+	"time"
+
+	"github.com/duebell/duebell/internal/admission"
+	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/forecast"
+	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/statestore"
+)
+
+// maxInLine bounds the records that one look at the keys' lines reads. The oldest come first.
+const maxInLine = 4000
+
+// keyLines is what is known of a lane's reminders that wait for their key.
+type keyLines struct {
+	// parked counts them all, and lines has those that were read.
+	parked int64
+	lines  []keyLine
+}
+
+type keyLine struct {
+	head *delivery.Record
+	// since is when the first behind it came due.
+	since contract.Instant
+	// deadlines are of those behind it, in turn. Zero is none.
+	deadlines []contract.Instant
+}
+
+func (v *View) keyLines() (map[admission.Lane]*keyLines, error) {
+	all, groups := map[admission.Lane]*keyLines{}, 0
+	parked := func(visit func(Shard, statestore.Group) error) error {
+		return v.eachGroup(func(s Shard, g statestore.Group) error {
+			if g.Reason != delivery.WaitingForKey || !s.hasServed() {
+				return nil
+			}
+			return visit(s, g)
+		})
+	}
+	_ = parked(func(Shard, statestore.Group) error { groups++; return nil }) // only a visit can fail
+	seen := map[string]bool{}
+	return all, parked(func(s Shard, g statestore.Group) error {
+		lane := laneOf(g)
+		if all[lane] == nil {
+			all[lane] = new(keyLines)
+		}
+		all[lane].parked += g.Count
+		left := max(maxInLine/max(groups, 1), 2)
+		return s.Store.List(g, statestore.Cursor{}, func(l statestore.Listed) error {
+			if left <= 0 {
+				return io.EOF
+			}
+			if seen[l.ID] {
+				return nil
+			}
+			first, err := s.Store.Record(l.ID)
+			if left--; first == nil {
+				return err
+			}
+			line := keyLine{since: l.Time()}
+			err = inLine(s, first, func(r *delivery.Record) bool {
+				if line.head == nil {
+					line.head = r
+				} else if r.WaitsForKey() && !seen[r.ID] && r.Region == first.Region {
+					seen[r.ID], line.deadlines = true, append(line.deadlines, r.Expires)
+				}
+				left--
+				return left > 0
+			})
+			if line.head != nil {
+				all[lane].lines = append(all[lane].lines, line)
+			}
+			return err
+		})
+	})
+}
+
+// inLine visits the reminders that claim the same key as one does, in turn, while visit returns true.
+func inLine(s Shard, of *delivery.Record, visit func(*delivery.Record) bool) error {
+	return s.Store.InLine(of.Key, of.Destination, func(id string) error {
+		r, err := s.Store.Record(id)
+		if r != nil && r.Turn() != delivery.TurnNone && !visit(r) {
+			return io.EOF
+		}
+		return err
+	})
+}
+
+// blocked returns the review that has held others for longest, if that is over StallAfter.
+func (k *keyLines) blocked(now time.Time) (id string, stood time.Duration) {
+	for _, line := range k.lines {
+		if d := now.Sub(max(line.since, line.head.Changed).Time()); line.head.State == delivery.Review && d > max(stood, query.StallAfter) {
+			id, stood = line.head.ID, d
+		}
+	}
+	return id, stood
+}
+
+// foresee plays each line out at one call a turn, and puts that in place of the load's guess
+// about reminders that wait. One behind a review never gets its turn.
+func (k *keyLines) foresee(load *query.Load, rate float64, answerTime time.Duration, now contract.Instant) {
+	if len(k.lines) == 0 || load.Pace != nil && *load.Pace == 0 {
+		return
+	}
+	turn, moving := answerTime.Seconds(), 0.0
+	for _, line := range k.lines {
+		moving += oneIf(line.head.State == delivery.Eligible || line.head.State == delivery.Leased || line.head.WaitsForKey())
+	}
+	if rate > 0 {
+		turn = max(turn, moving/rate)
+	}
+	unread := k.parked
+	for _, line := range k.lines {
+		stuck, at := line.head.State == delivery.Review, max(line.head.NextAttempt.Sub(now).Seconds(), 0)+turn
+		for _, deadline := range line.deadlines {
+			left := deadline.Sub(now).Seconds()
+			missed := deadline != 0 && (left < at || stuck && left < forecast.StoppedHorizon)
+			if !missed {
+				at += turn
+			}
+			load.Settle(deadline, missed)
+		}
+		load.Longest, unread = max(load.Longest, at), unread-int64(len(line.deadlines))
+	}
+	// The rest may be in the same lines, or in others that share the lane's pace.
+	if unread > 0 && rate > 0 {
+		load.Longest = max(load.Longest, float64(k.parked)/rate)
+	}
+}
