@@ -38,8 +38,8 @@ func TestATallyReadsTheRateAtOnceAndZeroSoonAfter(t *testing.T) {
 func TestATrickleIsSteadyAlthoughItsHalvesDiffer(t *testing.T) {
 	var tally Tally
 	start := time.Unix(1_800_000_000, 0)
-	for _, second := range []time.Duration{0, 1, 3, 4, 6, 8, 9, 10, 14, 17, 20} {
-		tally.Tick(start.Add(second * time.Second))
+	for _, second := range []int64{0, 1, 3, 4, 6, 8, 9, 10, 14, 17, 20} {
+		tally.Tick(time.Unix(start.Unix()+second, 0))
 	}
 	assert.InDelta(t, 0.5, tally.Steady(start.Add(21*time.Second)), 0.001)
 }

@@ -34,8 +34,8 @@ var (
 	demandGauge    = gauge("demand", "Work that another processor would speed up: due reminders that wait for no limit, pause or receiver, and unread input.")
 )
 
-// Collect sends the gauges that are read from the ledger. Counts and one seek per
-// group are all that it reads, so it costs the same for any backlog.
+// Collect sends the gauges that are read from the ledger. It reads counts, one seek per group
+// and a bounded number of records, so it costs the same for any backlog.
 func (v *View) Collect(m *telemetry.Metrics, out chan<- prometheus.Metric) error {
 	replies, err := v.Answer(context.Background(), query.Question{Status: true})
 	if err != nil {
