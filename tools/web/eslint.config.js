@@ -1,6 +1,6 @@
 import js from "@eslint/js";
 
-const browser = ["AbortSignal", "DOMParser", "Element", "document", "fetch", "getSelection", "location", "setTimeout"];
+const browser = ["HTMLElement", "AbortSignal", "DOMParser", "Element", "document", "fetch", "getSelection", "location", "setTimeout"];
 
 export default [
   js.configs.recommended,
