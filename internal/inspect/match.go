@@ -9,6 +9,7 @@ import (
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
+	"github.com/duebell/duebell/internal/stream"
 )
 
 // run is some of a shard's matches, all in one state.
@@ -177,6 +178,8 @@ func (m matcher) named() (runs []run, _ error) {
 
 func (m matcher) find(ids map[string]bool, visit func(*delivery.Record) error) error {
 	switch {
+	case m.Key != "" && m.Homes > 0 && stream.Home([]byte(m.Key), m.Homes) != m.shard.Number:
+		return nil
 	case m.ProviderMessageID != "":
 		return m.shard.Store.Find(statestore.ByProviderID, m.ProviderMessageID, visit)
 	case m.Key != "":

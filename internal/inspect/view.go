@@ -3,8 +3,10 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
@@ -20,7 +22,9 @@ type View struct {
 	Now    time.Time
 	Config *config.Config
 	Shards []Shard
-	Lanes  map[admission.Lane]dispatch.LaneState
+	// Homes is how many shards the deployment has, or zero if any may have any key.
+	Homes int32
+	Lanes map[admission.Lane]dispatch.LaneState
 }
 
 // Shard is one that the processor has been assigned.
@@ -41,19 +45,20 @@ func (v *View) Answer(ctx context.Context, q query.Question) ([]query.ShardReply
 	if err != nil {
 		return nil, err
 	}
-	replies := make([]query.ShardReply, len(v.Shards))
+	replies, errs := make([]query.ShardReply, len(v.Shards)), make([]error, len(v.Shards))
+	var reads sync.WaitGroup
 	for i, s := range v.Shards {
-		replies[i].Shard = s.Shard
-		if s.Store != nil {
-			if err := (reading{v, s, ctx, risks}).answer(q, &replies[i]); err != nil {
-				return nil, err
-			}
+		read := func() { replies[i], errs[i] = reading{v, s, ctx, risks}.reply(q) }
+		// Any shard may have a provider's id, and in a large ledger each must read blocks to tell.
+		if q.Select != nil && q.Select.Filter.ProviderMessageID != "" && s.Store != nil && s.Store.Findable() {
+			reads.Go(read)
+		} else if read(); errs[i] != nil {
+			break
 		}
-		// A shard that was let go meanwhile may have been emptied for a rebuild.
-		replies[i].Restored = s.Store != nil && s.Held()
-		if !replies[i].Restored {
-			replies[i] = query.ShardReply{Shard: s.Shard}
-		}
+	}
+	reads.Wait()
+	if err := cmp.Or(errs...); err != nil {
+		return nil, err
 	}
 	return replies, nil
 }
@@ -64,6 +69,19 @@ type reading struct {
 	shard Shard
 	ctx   context.Context
 	risks risks
+}
+
+func (r reading) reply(q query.Question) (query.ShardReply, error) {
+	reply := query.ShardReply{Shard: r.shard.Shard, Restored: true}
+	if r.shard.Store == nil {
+		return query.ShardReply{Shard: r.shard.Shard}, nil
+	}
+	err := r.answer(q, &reply)
+	// A shard that was let go meanwhile may have been emptied for a rebuild.
+	if !r.shard.Held() {
+		reply = query.ShardReply{Shard: r.shard.Shard}
+	}
+	return reply, err
 }
 
 func (r reading) answer(q query.Question, reply *query.ShardReply) (err error) {

@@ -28,6 +28,7 @@ func (p *Processor) look(read func(*inspect.View) error) error {
 	now, err := p.snapshot()
 	switch {
 	case err == nil:
+		now.Homes = p.layout.Shards
 		return read(&now.View)
 	case p.Healthy() != nil:
 		// It serves nothing, and its problems say why.
