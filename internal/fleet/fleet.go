@@ -160,7 +160,8 @@ func (f *Fleet) ask(ctx context.Context, q query.Question) answers {
 		asking.Go(func() {
 			ctx, cancel := context.WithCancelCause(ctx)
 			defer cancel(nil)
-			if timeout > quickTimeout && url != f.url {
+			// Nobody waits for the selection of a cohort, so that can sit a freeze out.
+			if timeout > quickTimeout && url != f.url && (q.Select == nil || q.Select.Order == nil) {
 				go func() { cancel(f.awaitSilence(ctx, url)) }()
 			}
 			replies[i], errs[i] = f.askOne(ctx, url, q)
