@@ -716,8 +716,15 @@ components:
         retrying: {type: integer, description: Of those pending. They wait for a retry or a lookup.}
         stalled_seconds: {type: number, description: How long due work has stood still that no limit holds. Zero for the first 15.}
         last_failure: {type: string}
-        blocked_by: {type: string, description: The id of a review that holds later reminders under its key.}
-        blocked_seconds: {type: number}
+        failures_in_a_row: {type: integer, description: Calls and prechecks since the last clear answer.}
+        waiting_for_key: {type: integer}
+        key_held_by:
+          description: A review, or a reminder that keeps failing, behind which others have waited for their key.
+          type: object
+          properties:
+            id: {type: string}
+            review: {type: boolean}
+            seconds: {type: number}
         held_by: {type: string}
         rate: {type: number, description: "Calls a second, lately."}
         in_flight: {type: integer}

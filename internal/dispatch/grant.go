@@ -37,6 +37,9 @@ func (s *Scheduler) start(c candidate, now time.Time) *Job {
 		job.budgets[1] = s.region(own).budget
 	}
 	job.startAt = now.Add(s.meter.Plan(job.budgets, now))
+	if l.outstanding == 0 {
+		l.progress.busySince = now
+	}
 	s.capacity.count(job, 1, now)
 	s.capacity.pools.Take(pool)
 	return job

@@ -19,10 +19,12 @@ type progress struct {
 	waitingSince, backlogAt         time.Time
 	arrivedAt, endedAt, succeededAt time.Time
 	failure                         string
-	// failures counts the calls since the last clear answer, the first of which began at failingSince.
-	failures     int
-	failingSince time.Time
-	firm         bool
+	// failures counts the calls and prechecks since the last clear answer. The first began at failingSince.
+	failures               int
+	failingSince, failedAt time.Time
+	// busySince is when it last went from no job to some.
+	busySince time.Time
+	firm      bool
 }
 
 // aWhile is longer than a reminder waits in a lane that keeps up.
@@ -46,20 +48,22 @@ func (p *progress) observe(result delivery.Result, now time.Time) {
 		p.served.Tick(now)
 	}
 	switch result.Class {
-	case delivery.ClassDelivered, delivery.ClassPermanent:
-		p.failures = 0
-	case delivery.ClassTemporary, delivery.ClassUnknown:
-		if p.failures++; p.failures == 1 {
-			p.failingSince = now.Add(-result.Duration)
-		}
-	}
-	if result.Class == delivery.ClassDelivered {
-		p.succeededAt, p.answerTime = now, max(result.Duration, p.answerTime-p.answerTime/16)
+	case delivery.ClassDelivered:
+		p.failures, p.succeededAt, p.answerTime = 0, now, max(result.Duration, p.answerTime-p.answerTime/16)
 		p.meanAnswer = cmp.Or(p.meanAnswer, result.Duration)
 		p.meanAnswer += (result.Duration - p.meanAnswer) / 8
-	} else {
-		p.failure = result.Detail
+	case delivery.ClassPermanent:
+		p.failures, p.failure = 0, result.Detail
+	default:
+		p.fail(result.Detail, result.Duration, now)
 	}
+}
+
+func (p *progress) fail(detail string, took time.Duration, now time.Time) {
+	if p.failures++; p.failures == 1 {
+		p.failingSince = now.Add(-took)
+	}
+	p.failure, p.failedAt = detail, now
 }
 
 // Arrived counts a reminder that has come due for its first call. expires may be zero.
@@ -97,14 +101,16 @@ type LaneState struct {
 
 	// WaitingSince is zero unless it has calls to make. BacklogAt is when it last had had them for a while.
 	WaitingSince, BacklogAt time.Time
-	// EndedAt is of its last call or lookup.
+	// EndedAt is of its last call, lookup or answered precheck.
 	EndedAt, SucceededAt   time.Time
 	AnswerTime, MeanAnswer time.Duration
 	// Failure is the detail of the last call that failed. Failures counts those since the
 	// last clear answer, the first of which began at FailingSince.
-	Failure      string
-	Failures     int
-	FailingSince time.Time
+	Failure                string
+	Failures               int
+	FailingSince, FailedAt time.Time
+	// BusySince is since when it has had something InFlight.
+	BusySince time.Time
 }
 
 // BudgetState is a rate that a lane's calls count toward: the fleet's, and this processor's part of it.
@@ -123,7 +129,7 @@ func (s *Scheduler) Lanes(now time.Time) map[admission.Lane]LaneState {
 				HeldUntil: l.heldUntil(), InFlight: l.outstanding, Degraded: r.breaker.Open() || r.endpoint == nil && len(l.calls) > 0,
 				Firm: p.firm, Arrivals: p.arrivals.Steady(now), Slack: p.slack, BacklogAt: p.backlogAt,
 				EndedAt: p.endedAt, SucceededAt: p.succeededAt, AnswerTime: p.answerTime, MeanAnswer: p.meanAnswer, Failure: p.failure,
-				Failures: p.failures, FailingSince: p.failingSince,
+				Failures: p.failures, FailingSince: p.failingSince, FailedAt: p.failedAt, BusySince: p.busySince,
 			}
 			state.Rate, _ = p.calls.PerSecond(10, now)
 			if len(l.calls) > 0 {

@@ -29,9 +29,10 @@ func (s *Scheduler) ObserveInquiry(report Report, now time.Time) {
 		job.lane.lookupsHang = job.hung
 	case report.Answer.Finding == delivery.NoAnswer:
 		job.lane.failed(job)
-		job.lane.progress.failure = report.Answer.Detail
+		job.lane.progress.fail(report.Answer.Detail, report.Took, now)
 	default:
 		job.lane.succeeded(job.way)
+		job.lane.progress.endedAt = now
 	}
 }
 

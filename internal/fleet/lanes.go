@@ -22,12 +22,10 @@ type lane struct {
 	// succeeded says that a call has within query.StallAfter, or that an older processor does not say.
 	succeeded     bool
 	retryingSince time.Time
-	failures      int
 	failingFor    float64
+	// known says that some processor has seen a call end, and doubts that one may have taken effect.
+	known, doubts bool
 }
-
-// manyFailures in a row, with no success among them, are no longer bad luck.
-const manyFailures = 3
 
 // of joins the spellings of a region, as a filter does.
 func (ls *lanes) of(at query.Scope) *lane {
@@ -78,7 +76,7 @@ func (ls *lanes) foresee(replies []query.Reply) {
 			if i < len(reply.Loads) {
 				load, outlook := reply.Loads[i], outlooks[i]
 				part.Drain, part.AtRisk, succeeded = outlook.Drain, outlook.AtRisk(), load.Succeeded != nil && *load.Succeeded < query.StallAfter.Seconds()
-				l.failures, l.failingFor = l.failures+load.Failures, max(l.failingFor, load.FailingFor)
+				l.failingFor, l.known = max(l.failingFor, load.FailingFor), l.known || load.Succeeded != nil || part.Failures > 0
 				for batch, missed := range outlook.Missed {
 					if missed > 0 {
 						ls.risks = append(ls.risks, query.Risk{Instance: reply.Processor.Instance, Scope: load.Scope, Period: load.Periods[batch], Count: missed})
@@ -101,7 +99,7 @@ func (l *lane) count(g query.Group) {
 		if l.Retrying == 0 || g.Oldest.Before(l.retryingSince) {
 			l.retryingSince = g.Oldest
 		}
-		l.Retrying += g.Count
+		l.Retrying, l.doubts = l.Retrying+g.Count, l.doubts || g.State == delivery.Ambiguous.String()
 	}
 }
 
@@ -117,6 +115,8 @@ var retryingFilter = query.Filter{
 
 func (l *lane) judge(paused bool, now time.Time) {
 	fruitless := func(since time.Time) bool { return !l.succeeded && now.Sub(since) > query.StallAfter }
+	// A first retry after a passing failure is ordinary.
+	passing := l.known && l.Failures < 2 && !l.doubts && now.Sub(l.retryingSince) < query.LateAfter
 	switch {
 	case paused:
 		l.Condition, l.Rate = query.Paused, 0
@@ -126,12 +126,11 @@ func (l *lane) judge(paused bool, now time.Time) {
 		l.Condition = query.Throttled
 	case l.Stall > 0:
 		l.Condition = query.Stalled
-	// One failure that waits for its first retry is ordinary.
-	case l.Retrying > 0 && fruitless(l.retryingSince) && (l.Retrying > 1 || l.failures != 1 || now.Sub(l.retryingSince) > query.LateAfter):
+	case l.Retrying > 0 && fruitless(l.retryingSince) && !passing:
 		l.Condition = query.Retrying
-	case l.failures >= manyFailures && !l.succeeded && l.failingFor > query.StallAfter.Seconds():
+	case l.Failures >= query.ManyFailures && !l.succeeded && l.failingFor > query.StallAfter.Seconds():
 		l.Condition = query.Failing
-	case l.BlockedBy != "" && l.Rate == 0 && l.InFlight == 0:
+	case l.Blocked() > 0 && l.Rate == 0 && l.InFlight == 0:
 		l.Condition = query.Stalled
 	case l.Due > 0 && l.HeldBy != "":
 		l.Condition = query.Limited
@@ -140,7 +139,7 @@ func (l *lane) judge(paused bool, now time.Time) {
 	default:
 		l.Condition = query.Idle
 	}
-	if moving := []string{query.Limited, query.Sending}; l.Pending > 0 && !slices.Contains(moving, l.Condition) || l.BlockedBy != "" {
+	if moving := []string{query.Limited, query.Sending}; l.Pending > 0 && !slices.Contains(moving, l.Condition) || l.Blocked() > 0 {
 		l.Drain = nil
 	}
 }

@@ -98,3 +98,26 @@ func TestSettingsThatDifferForAMinuteAreAFinding(t *testing.T) {
 		assert.Contains(t, s.Verdict+" "+s.Cause, want)
 	}
 }
+
+func TestRetriesAreAFindingOnlyIfTheFailuresGoOn(t *testing.T) {
+	for want, c := range map[string]struct {
+		state     string
+		failures  int
+		succeeded *float64
+	}{
+		"healthy nothing waits":    {"retryable", 1, new(20.0)},
+		"attention no call to sms": {"retryable", 2, new(20.0)},
+		"degraded no call to sms":  {"retryable", 3, nil},
+		"attention no call to":     {"retryable", 0, nil}, // after a restart
+		"attention no call":        {"ambiguous", 1, new(20.0)},
+		"degraded every call":      {"leased", 3, new(20.0)},
+	} {
+		s := query.Status{At: time.Now(), Destinations: []query.Limit{{Name: "sms"}}}
+		s.Groups = []query.Group{{Labels: query.Labels{State: c.state, Reason: "request_timeout", Destination: "sms"}, Count: 5, Oldest: s.At.Add(-20 * time.Second)}}
+		s.Lanes, _ = mergeLanes(&s, []query.Reply{{
+			Lanes: []query.Lane{{Destination: "sms", Failures: c.failures}}, Loads: []query.Load{{Succeeded: c.succeeded, FailingFor: 19}},
+		}})
+		judge(&s, nil)
+		assert.Contains(t, s.Verdict+" "+s.Cause, want)
+	}
+}

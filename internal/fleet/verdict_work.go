@@ -83,10 +83,10 @@ func trouble(s *query.Status, flow query.Flow) query.Finding {
 	case all.Stall > 0:
 		return found(query.Degraded, query.Stalled, "%s has stood still for %.0fs, and %s due; %s", name, all.Stall, waiting, explainStall(all))
 	case flow.Condition == query.Retrying:
-		return found(severity(age > oldBacklog || all.Retrying >= manyInARow), query.Retrying,
+		return found(severity(age > oldBacklog || all.Retrying >= manyInARow || all.Failures >= query.ManyFailures), query.Retrying,
 			"no call to %s has succeeded lately%s, and %s due for up to %s; mend the receiver or its settings, and a replay brings the retries forward",
 			name, units.Bracketed(all.Failure), waiting, age)
-	case all.BlockedBy != "": // that has its own finding, and explains the rest
+	case all.Blocked() > 0: // that has its own finding, and explains the rest
 	case all.Due > 0 && all.Drain == nil && age > query.LateAfter:
 		return found(query.Degraded, "overloaded", "reminders for %s come due faster than they can be called%s, and %s due for up to %s; %s", name, units.Bracketed(all.HeldBy), waiting, age, speedUp(all))
 	case all.Pending > 0 && age > oldBacklog:
@@ -95,14 +95,20 @@ func trouble(s *query.Status, flow query.Flow) query.Finding {
 	return query.Finding{}
 }
 
+// blocked leaves out a failing holder where the whole destination's trouble explains it.
 func blocked(flow query.Flow) query.Finding {
-	if flow.BlockedBy == "" {
+	h := flow.Holder
+	if h == nil || !h.Review && flow.Condition != query.Sending && flow.Condition != query.Limited {
 		return query.Finding{}
 	}
 	filter := flow.Scope().Filter(delivery.Deferred.String())
 	filter.Reason = []string{delivery.WaitingForKey.String()}
-	return query.Finding{Verdict: query.Degraded, Kind: "key_blocked", Filter: &filter, Text: fmt.Sprintf(
-		"reminders for %s have waited %.0fs for their key, which the review of %q holds; settle that with duebell resolve", flow.Destination, flow.Blocked, flow.BlockedBy)}
+	holds := "%q holds while it keeps failing; duebell show says why, and duebell cancel gives it up"
+	if h.Review {
+		holds = "the review of %q holds; settle that with duebell resolve"
+	}
+	return query.Finding{Verdict: severity(h.Review || h.Seconds > oldBacklog.Seconds()), Kind: "key_blocked", Filter: &filter,
+		Text: fmt.Sprintf("reminders for %s have waited %.0fs for their key, which "+holds, flow.Destination, h.Seconds, h.ID)}
 }
 
 func severity(degraded bool) string {
@@ -127,8 +133,10 @@ func speedUp(l query.Lane) string {
 	switch {
 	case l.Condition == query.Paused:
 		return "resume it"
-	case l.BlockedBy != "":
+	case l.Blocked() > 0:
 		return "settle the review that holds their key"
+	case l.Parked > l.Due && l.HeldBy == "":
+		return "a key gets one call at a time, so have the receiver answer sooner, or cancel some"
 	case l.HeldBy == delivery.RateBudgetUnavailable.String():
 		return "raise the rate with duebell limit, or cancel some"
 	case l.HeldBy == delivery.ConcurrencyLimit.String() || l.HeldBy == "" && l.Due > 0:
@@ -136,7 +144,7 @@ func speedUp(l query.Lane) string {
 	case l.Retrying > 0 || l.HeldBy != "":
 		return "mend what fails" + units.Bracketed(l.Failure) + ", and a replay brings the retries forward"
 	}
-	return "duebell show says what each waits for, and those of one key go no faster than the receiver answers"
+	return "duebell show says what each waits for"
 }
 
 func risk(flow query.Flow) query.Finding {

@@ -43,6 +43,7 @@ type world struct {
 	// shard is the one that is written to, and that ask reads.
 	shard int32
 	seq   uint64
+	turns map[string]time.Duration
 }
 
 func newWorld(t *testing.T, shards int32) *world {
@@ -59,6 +60,7 @@ func newWorld(t *testing.T, shards int32) *world {
 		w.must(err)
 		w.Shards = append(w.Shards, inspect.Shard{
 			Shard: query.Shard{Number: number, Owner: "a", Phase: "serving"}, Store: rows, Held: func() bool { return true }, ServingSince: nine,
+			Turn: func(key, _ string) time.Duration { return w.turns[key] },
 		})
 	}
 	return w

@@ -24,15 +24,17 @@ func (v *View) LaneReport(alone bool) ([]query.Lane, []query.Load, error) {
 	lanes, loads, own := make([]query.Lane, 0, len(due)), make([]query.Load, 0, len(due)), make([]forecast.Flow, 0, len(due))
 	for lane, count := range due {
 		state := v.Lanes[lane]
-		lanes = append(lanes, query.Lane{
+		part := query.Lane{
 			Destination: lane.Destination, Region: lane.Region, Due: count, HeldBy: state.HeldBy.String(),
 			Rate: state.Rate, InFlight: state.InFlight, Degraded: state.Degraded, Stall: stalls[lane].Seconds(), Failure: state.Failure,
-		})
+		}
 		load := v.loadOf(state, count, expiries[lane], stalls[lane] > 0)
 		load.Scope = query.Scope(lane)
+		if state.Failures > 0 && (state.InFlight > 0 || v.Now.Sub(state.FailedAt) < query.LateAfter) {
+			part.Failures, load.FailingFor = state.Failures, v.Now.Sub(state.FailingSince).Seconds()
+		}
 		if k := lines[lane]; k != nil {
-			id, stood := k.blocked(v.Now)
-			lanes[len(loads)].BlockedBy, lanes[len(loads)].Blocked = id, stood.Seconds()
+			part.Holder, part.Parked = k.holder(v.Now), k.parked
 			k.foresee(&load, state.Rate, state.MeanAnswer, contract.At(v.Now))
 		}
 		own = append(own, load.Flow)
@@ -40,13 +42,13 @@ func (v *View) LaneReport(alone bool) ([]query.Lane, []query.Load, error) {
 			load.Limits = append(load.Limits, forecast.Limit{Name: b.Name, Rate: b.Rate})
 			own[len(loads)].Limits = append(own[len(loads)].Limits, forecast.Limit{Name: b.Name, Rate: b.Allowed})
 		}
-		loads = append(loads, load)
+		lanes, loads = append(lanes, part), append(loads, load)
 	}
 	if !alone {
 		return lanes, loads, err
 	}
 	for i, outlook := range forecast.Run(own) {
-		if lanes[i].AtRisk = outlook.AtRisk(); lanes[i].BlockedBy == "" {
+		if lanes[i].AtRisk = outlook.AtRisk(); lanes[i].Blocked() == 0 {
 			lanes[i].Drain = outlook.Drain
 		}
 	}
@@ -91,9 +93,6 @@ func (v *View) loadOf(state dispatch.LaneState, due int64, expiries []statestore
 	}
 	if !state.SucceededAt.IsZero() {
 		load.Succeeded = new(v.Now.Sub(state.SucceededAt).Seconds())
-	}
-	if state.Failures > 0 && (state.InFlight > 0 || v.Now.Sub(state.EndedAt) < query.LateAfter) {
-		load.Failures, load.FailingFor = state.Failures, v.Now.Sub(state.FailingSince).Seconds()
 	}
 	load.Batches, load.Periods = batchesOf(expiries, contract.At(v.Now))
 	for _, b := range load.Batches {

@@ -1,7 +1,9 @@
 package inspect
 
 import (
+	"cmp"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
@@ -26,6 +28,8 @@ type keyLine struct {
 	head *delivery.Record
 	// since is when the first behind it came due.
 	since contract.Instant
+	// turn is zero if it has not been timed.
+	turn time.Duration
 	// deadlines are of those behind it, in turn. Zero is none.
 	deadlines []contract.Instant
 }
@@ -60,7 +64,7 @@ func (v *View) keyLines() (map[admission.Lane]*keyLines, error) {
 			if left--; first == nil {
 				return err
 			}
-			line := keyLine{since: l.Time()}
+			line := keyLine{since: l.Time(), turn: s.Turn(first.Key, first.Destination)}
 			err = inLine(s, first, func(r *delivery.Record) bool {
 				if line.head == nil {
 					line.head = r
@@ -89,14 +93,23 @@ func inLine(s Shard, of *delivery.Record, visit func(*delivery.Record) bool) err
 	})
 }
 
-// blocked returns the review that has held others for longest, if that is over StallAfter.
-func (k *keyLines) blocked(now time.Time) (id string, stood time.Duration) {
+// holder returns the review, or else the failing reminder, that has held others for longest, if that is over StallAfter.
+func (k *keyLines) holder(now time.Time) (worst *query.Holder) {
 	for _, line := range k.lines {
-		if d := now.Sub(max(line.since, line.head.Changed).Time()); line.head.State == delivery.Review && d > max(stood, query.StallAfter) {
-			id, stood = line.head.ID, d
+		head, review := line.head, line.head.State == delivery.Review
+		since := head.Changed
+		if !review {
+			i := slices.IndexFunc(head.Timeline, func(e delivery.Entry) bool { return e.Kind == delivery.EntryCall || e.Kind == delivery.EntryPrecheck })
+			if i < 0 || head.Failures+head.Throttles+head.Asks == 0 {
+				continue
+			}
+			since = head.Timeline[i].At
+		}
+		if stood := now.Sub(max(line.since, since).Time()); stood > query.StallAfter {
+			worst = worst.Worse(&query.Holder{ID: head.ID, Review: review, Seconds: stood.Seconds()})
 		}
 	}
-	return id, stood
+	return worst
 }
 
 // foresee plays each line out at one call a turn, and puts that in place of the load's guess
@@ -114,6 +127,7 @@ func (k *keyLines) foresee(load *query.Load, rate float64, answerTime time.Durat
 	}
 	unread := k.parked
 	for _, line := range k.lines {
+		turn := cmp.Or(line.turn.Seconds(), turn)
 		stuck, at := line.head.State == delivery.Review, max(line.head.NextAttempt.Sub(now).Seconds(), 0)+turn
 		for _, deadline := range line.deadlines {
 			left := deadline.Sub(now).Seconds()

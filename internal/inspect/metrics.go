@@ -61,10 +61,11 @@ func (v *View) Collect(m *telemetry.Metrics, out chan<- prometheus.Metric) error
 	}
 	var demand int64
 	for _, lane := range lanes {
-		if lane.Degraded || lane.Stall+lane.Blocked > 0 || lane.AtRisk > 0 {
+		failing := lane.Degraded || lane.Failures >= query.ManyFailures
+		if failing || lane.Stall+lane.Blocked() > 0 || lane.AtRisk > 0 {
 			m.Trouble(lane.Destination)
 		}
-		if lane.Stall == 0 && (lane.HeldBy == "" || lane.HeldBy == delivery.ConcurrencyLimit.String()) {
+		if !failing && lane.Stall == 0 && (lane.HeldBy == "" || lane.HeldBy == delivery.ConcurrencyLimit.String()) {
 			demand += lane.Due
 		}
 	}
@@ -96,7 +97,7 @@ func (v *View) Collect(m *telemetry.Metrics, out chan<- prometheus.Metric) error
 		}
 		raise(at(drainGauge, s.Region, s.Destination), drain)
 		raise(at(degradedGauge, s.Region, s.Destination), oneIf(lane.Degraded))
-		raise(at(stalledGauge, s.Region, s.Destination), max(lane.Stall, lane.Blocked))
+		raise(at(stalledGauge, s.Region, s.Destination), max(lane.Stall, lane.Blocked()))
 		values[at(atRiskGauge, s.Region, s.Destination)] += float64(lane.AtRisk)
 	}
 	for s, value := range values {

@@ -35,9 +35,15 @@ func (v *View) stalls() (map[admission.Lane]time.Duration, error) {
 	return stalls, err
 }
 
-// lastMoved returns zero for a lane that has no calls to make, or is paused. patience is how long
-// its limits could keep it from moving again.
+// firstAnswer is how long a lane with no backlog may wait for any answer, since a receiver may just be slow.
+const firstAnswer = 27 * time.Second
+
+// lastMoved returns zero for a lane that has no calls to make or under way, or is paused. patience is
+// how long its limits could keep it from moving again.
 func lastMoved(state dispatch.LaneState, spentAt map[string]time.Time) (at time.Time, patience time.Duration) {
+	if state.WaitingSince.IsZero() && state.InFlight > 0 {
+		return latest(state.BusySince, state.EndedAt), max(firstAnswer, 2*state.AnswerTime)
+	}
 	if state.WaitingSince.IsZero() || state.HeldBy == delivery.Paused {
 		return time.Time{}, 0
 	}

@@ -34,6 +34,8 @@ func TestWorkThatStandsStillIsAStallUnlessALimitExplainsIt(t *testing.T) {
 		"no call ends":               {make: due, lane: held(delivery.ConcurrencyLimit, 0), want: 20},
 		"one ended lately":           {make: due, lane: with(held(delivery.ConcurrencyLimit, 0), func(s *dispatch.LaneState) { s.EndedAt = ago(14) })},
 		"its answers take that long": {make: due, lane: with(held(delivery.ConcurrencyLimit, 0), func(s *dispatch.LaneState) { s.AnswerTime = 30 * time.Second })},
+		"its only call is slow":      {make: func(*world) {}, lane: dispatch.LaneState{InFlight: 1, BusySince: ago(26)}},
+		"its only call hangs":        {make: func(*world) {}, lane: dispatch.LaneState{InFlight: 1, BusySince: ago(28), EndedAt: ago(40)}, want: 28},
 		"paused":                     {make: due, lane: held(delivery.Paused, 0)},
 		"a slow rate":                {make: due, lane: held(delivery.RateBudgetUnavailable, 1.0/60)},
 		"a rate that nobody spends":  {make: due, lane: held(delivery.RateBudgetUnavailable, 50), want: 20},

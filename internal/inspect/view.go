@@ -37,6 +37,8 @@ type Shard struct {
 	// ServingSince is zero until it does.
 	ServingSince time.Time
 	Refusals     query.Refusals
+	// Turn returns how long each call under an ordered key takes, or zero.
+	Turn func(key, destination string) time.Duration
 }
 
 // Answer gives each shard's part of an answer.

@@ -87,8 +87,12 @@ func (k *keyLines) changed(r *delivery.Record) {
 // pass releases the first in each changed line, if it is parked.
 func (k *keyLines) pass(now time.Time) {
 	for _, l := range k.toPass {
-		if first := k.first(l); first != nil && first.WaitsForKey() {
+		switch first := k.first(l); {
+		case first == nil:
+			k.shard.Turns.forget(l)
+		case first.WaitsForKey():
 			k.shard.transition(first, delivery.KeyFree{}, now)
+			k.shard.Turns.begin(l, now)
 		}
 		delete(k.isToPass, l)
 	}

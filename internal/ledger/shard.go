@@ -75,6 +75,7 @@ type Shard struct {
 	Limits   Limits
 	Orders   Orders
 	Refusals Refusals
+	Turns    *Turns
 
 	number int32
 	shared *Shared
@@ -111,7 +112,7 @@ func Open(r *Restored, shared *Shared, calls *Calls, outbox Outbox, now time.Tim
 		number: r.Number, shared: shared, outbox: outbox, store: r.Store, calls: calls,
 		buffer: buffer{store: r.Store, reader: r.Store.Reader(), room: &shared.Room, encoder: &shared.encoder},
 		phase:  query.CatchingUp, position: r.Position, level: r.level, unsure: r.unsure, cancels: r.cancels,
-		Orders: r.orders, Refusals: r.refusals, erasure: r.erasure,
+		Orders: r.orders, Refusals: r.refusals, erasure: r.erasure, Turns: &Turns{byLine: map[line]*turns{}},
 		jobs: map[string]*dispatch.Job{}, queues: map[statestore.Queue]*queue{},
 	}
 	s.aside.shard, s.Ahead.shard, s.cancels.shard, s.purger.shard, s.Orders.shard = s, s, s, s, s

@@ -99,7 +99,7 @@ func (t *takeover) describe() inspect.Shard {
 	held, since := 0, time.Time{}
 	if open := t.loop.engine.Shard(t.Shard); open != nil {
 		held, since = open.Ahead.Held()
-		s.ServingSince, s.Refusals = open.ServingSince(), open.Refusals.Tally()
+		s.ServingSince, s.Refusals, s.Turn = open.ServingSince(), open.Refusals.Tally(), open.Turns.Usual
 		s.Store, s.Phase, s.InputLag = t.restored.Store, open.Phase(), max(t.inputEnd.Load()-open.Position().Input.Offset, 0)
 	}
 	aside, what := cmp.Or(t.problems.get(asideProblem(t.Shard)), t.problems.get(rowProblem(t.Shard))), t.waiting()

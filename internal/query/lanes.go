@@ -54,15 +54,43 @@ type Lane struct {
 	// Stall is how long due work has stood still that no limit holds; zero under StallAfter.
 	Stall   float64 `json:"stalled_seconds"`
 	Failure string  `json:"last_failure,omitempty"`
-	// BlockedBy is a review that has held later reminders under its key for Blocked seconds.
-	BlockedBy string  `json:"blocked_by,omitempty"`
-	Blocked   float64 `json:"blocked_seconds,omitempty"`
+	// Parked counts the pending that wait for their key. Holder is set if one has held them up.
+	Parked int64   `json:"waiting_for_key"`
+	Holder *Holder `json:"key_held_by,omitempty"`
+	// Failures counts the calls and prechecks since the last clear answer.
+	Failures int `json:"failures_in_a_row"`
 	// AtRisk counts waiting reminders that will miss their deadline at this pace.
 	AtRisk int64 `json:"deadlines_at_risk"`
 	// Drain is null if there is work and it is not moving, or comes faster than it goes.
 	Drain *float64 `json:"drain_seconds"`
 	// onlyPaused says of a sum that pauses are all that keeps it from draining.
 	onlyPaused bool
+}
+
+// ManyFailures in a row are no longer bad luck.
+const ManyFailures = 3
+
+// Holder is a review, or a reminder that keeps failing, behind which others have waited for their key.
+type Holder struct {
+	ID      string  `json:"id"`
+	Review  bool    `json:"review"`
+	Seconds float64 `json:"seconds"`
+}
+
+// Worse prefers a review, which never ends by itself. Either may be nil.
+func (h *Holder) Worse(o *Holder) *Holder {
+	if h == nil || o != nil && (o.Review && !h.Review || o.Review == h.Review && o.Seconds > h.Seconds) {
+		return o
+	}
+	return h
+}
+
+// Blocked returns for how many seconds a review has held some of the lane's reminders.
+func (l Lane) Blocked() float64 {
+	if l.Holder == nil || !l.Holder.Review {
+		return 0
+	}
+	return l.Holder.Seconds
 }
 
 // Scope returns the lane's name.
@@ -76,9 +104,7 @@ func (l *Lane) Add(o Lane) {
 	if o.Pending > 0 && (l.Pending == 0 || o.Oldest.Before(l.Oldest)) {
 		l.Oldest = o.Oldest
 	}
-	if o.Blocked > l.Blocked {
-		l.BlockedBy, l.Blocked = o.BlockedBy, o.Blocked
-	}
+	l.Parked, l.Holder, l.Failures = l.Parked+o.Parked, l.Holder.Worse(o.Holder), l.Failures+o.Failures
 	if o.Drain == nil {
 		l.onlyPaused = o.Condition == Paused && (l.Drain != nil || l.onlyPaused)
 	}

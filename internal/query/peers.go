@@ -51,8 +51,7 @@ type Load struct {
 	Periods []Period `json:"periods,omitempty"`
 	// Succeeded is how many seconds ago a call last did, if one has.
 	Succeeded *float64 `json:"succeeded,omitempty"`
-	// Failures counts the calls since the receiver last gave a clear answer. The first began FailingFor seconds ago.
-	Failures   int     `json:"failures,omitempty"`
+	// FailingFor is how many seconds ago the first of the lane's failures in a row began.
 	FailingFor float64 `json:"failing_for,omitempty"`
 }
 

@@ -130,6 +130,7 @@ func TestAResendOfReviewsPastTheirDeadlineTakesNoOthers(t *testing.T) {
 	b.fill("limit", "5")
 	b.follow("#preview")
 	require.NotContains(t, b.text("#ids"), "newer")
+	b.sees("#too-late", "only with a new deadline")
 	run(b, click(`[name=as][value=resend]`))
 	b.fill("actor", "Ada", "note", "lost")
 	b.follow("#start")

@@ -120,8 +120,33 @@ destinations: {hanging: {timeout: 5m, concurrency: 2}, throttled: {}, unauthoriz
 	assert.ElementsMatch(t, []string{"hanging", "throttled", "unauthorized", "failing", "silent", "ordered"}, named)
 	assert.Positive(t, p.Metric("duebell_stalled_seconds", `destination="hanging"`))
 	assert.Positive(t, p.Metric("duebell_input_stalled_seconds", `partition="0"`))
+	assert.Less(t, p.Metric("duebell_demand"), 5.0, "another processor would speed none of it up")
 	s.Must(open.EndTransaction(s.Context(), kgo.TryAbort))
 	s.Expect(behind, 1, delivered)
+}
+
+func TestASlowKeyAmongFastOnesIsForecastAtItsOwnPace(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t, "destination_defaults: {ordered: true}")
+	o := operatorOf(s, s.Processor("a"))
+	s.Receiver.Default(func(c receiver.Call) receiver.Reply {
+		if strings.HasPrefix(c.ID, "slow") {
+			return receiver.Delay(time.Second)
+		}
+		return receiver.OK()
+	})
+	s.Send(stack.Events("slow", 900, event{"key": "k", "business_deadline": stack.In(10 * time.Minute)})...)
+	round := 0
+	s.Eventually(func() error {
+		round++
+		s.Send(stack.Events(fmt.Sprint("fast", round, "-"), 20, nil)...)
+		if status := answerTo[query.Status](o, anyExit, "status"); s.Receiver.Count("slow3") == 0 || status.AtRisk < 290 || status.AtRisk > 600 {
+			time.Sleep(time.Second / 4)
+			return fmt.Errorf("%d are at risk, but a third will miss", status.AtRisk)
+		}
+		return nil
+	})
+	o.finds("at_risk", "a key gets one call at a time")
 }
 
 func TestARouterThatIsAwayIsNamed(t *testing.T) {
