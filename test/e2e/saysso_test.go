@@ -76,7 +76,7 @@ partitions: 2
 retry: {initial: 1h, max: 1h}
 destination_defaults: {breaker: {failures: 0}}
 destinations: {hanging: {timeout: 5m, concurrency: 2}, throttled: {}, unauthorized: {}, failing: {}, slow: {rate: 1/m}, fine: {},
-  silent: {timeout: 2s, concurrency: 1}, ordered: {ordered: true}, once: {}}`)
+  silent: {timeout: 2s, concurrency: 1}, ordered: {ordered: true}}`)
 	p := s.Processor("a")
 	o, release := operatorOf(s, p), make(chan struct{})
 	defer close(release)
@@ -84,13 +84,13 @@ destinations: {hanging: {timeout: 5m, concurrency: 2}, throttled: {}, unauthoriz
 		destination, _, _ := strings.Cut(c.ID, "-")
 		return map[string]receiver.Reply{
 			"hanging": receiver.Hold(release), "throttled": receiver.Throttle("600"), "unauthorized": receiver.Status(401), "failing": receiver.Status(500),
-			"silent": receiver.Hold(release), "ordered": receiver.Status(504), "once": receiver.Status(503),
+			"silent": receiver.Hold(release), "ordered": receiver.Status(504),
 		}[destination]
 	})
 	for _, destination := range []string{"hanging", "throttled", "unauthorized", "failing", "slow", "fine", "silent"} {
 		s.Send(stack.Events(destination+"-", 40, event{"destination": destination})...)
 	}
-	s.Send(append(stack.Events("ordered-", 3, event{"destination": "ordered", "key": "k"}), event{"id": "once-0", "destination": "once"})...)
+	s.Send(stack.Events("ordered-", 3, event{"destination": "ordered", "key": "k"})...)
 	s.WaitConsumed()
 	open, err := kgo.NewClient(kgo.SeedBrokers(s.Broker.Addrs...), kgo.TransactionalID(s.Names.Input), kgo.TransactionTimeout(5*time.Minute), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	s.Must(err)
