@@ -567,6 +567,7 @@ components:
         filter: {$ref: "#/components/schemas/Filter"}
         limit: {type: integer, description: Takes only the oldest so many.}
         preview: {type: string, description: "A preview's token. The operation takes exactly its reminders, and sending it again gives the same operation."}
+        rate: {type: number, description: "Reminders a second for a replay, and calls a second for a limit."}
         stop_on_failure: {type: [number, "null"], description: "A replay stops when more than this fraction of a wave fails. The default is 0.5, and 1 never stops."}
         stop_on_429: {type: [number, "null"], description: "A replay stops when more than this fraction of a wave is throttled. The default is 0.1, and 1 never stops."}
         rejected: {type: boolean, description: Replays rejected records from the error topic.}
@@ -596,6 +597,7 @@ components:
           holds: {type: string}
           until: {type: [string, "null"], format: date-time, description: Null if nothing is known to remove it.}
     Progress:
+      description: What the audit log keeps of how an operation ended.
       type: object
       required: [state, delivered, throttled, failed, waiting]
       properties:
@@ -611,12 +613,20 @@ components:
     Operation:
       description: It runs in the processor that took it or its preview, and stops if that one does.
       type: object
-      allOf: [{$ref: "#/components/schemas/Progress"}]
       required: [id, request, state, started, total, applied, skipped, delivered, throttled, failed, waiting]
       properties:
         id: {type: string}
         request: {$ref: "#/components/schemas/Request"}
         started: {type: string, format: date-time}
+        state: {type: string, enum: [running, done, stopped, failed]}
+        cause: {type: string, description: "Why it stopped or failed, or what it waits for."}
+        ended: {type: string, format: date-time}
+        delivered: {type: integer, description: "Replayed, and delivered by the first call."}
+        throttled: {type: integer}
+        failed: {type: integer}
+        waiting: {type: integer, description: "Replayed, and not yet called."}
+        counted: {type: string, format: date-time, description: When those four were counted.}
+        left_out: {type: integer, description: "Matched at the end, but were not in the preview."}
         total: {type: integer, description: "The cohort's size, fixed before anything is changed. Zero while a large one is being selected."}
         applied: {type: integer}
         skipped: {$ref: "#/components/schemas/Skipped"}
