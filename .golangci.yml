@@ -32,7 +32,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(admission|contract|delay|delivery|dispatch|engine|forecast|intake|ledger|ownership|placement|rule|units|wire)/
+        path-except: ^internal/(admission|contract|delay|delivery|dispatch|engine|forecast|intake|ledger|ownership|placement|rule|transcode|units|wire)/
       - linters: [forbidigo, unparam]
         path: _test\.go$
 
@@ -78,10 +78,10 @@ linters:
     #   statestore, query
     #   stream, topics
     #   destination
-    #   credential, journal, sender, setting
+    #   credential, journal, registry, sender, setting
     #   admission
     #   delivery, units
-    #   charset, contract, delay, forecast, placement, rule, wire
+    #   charset, contract, delay, forecast, placement, rule, transcode, wire
     #
     # Each rule closes one row to every package but those that its "!" line
     # names, so a package that is not listed sits in the bottom row. Tests may
@@ -161,18 +161,19 @@ linters:
           deny:
             - {pkg: github.com/duebell/duebell/internal/destination, desc: *up}
         sender-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,tracing,statestore,query,stream,topics,destination,credential,journal,sender,setting}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,tracing,statestore,query,stream,topics,destination,credential,journal,registry,sender,setting}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/journal, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/sender, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/setting, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/credential, desc: *up}
+            - {pkg: github.com/duebell/duebell/internal/registry, desc: *up}
         admission-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,tracing,statestore,query,stream,topics,destination,credential,journal,sender,setting,admission}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,tracing,statestore,query,stream,topics,destination,credential,journal,registry,sender,setting,admission}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/admission, desc: *up}
         delivery-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,tracing,statestore,query,stream,topics,destination,credential,journal,sender,setting,admission,delivery,units}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,tracing,statestore,query,stream,topics,destination,credential,journal,registry,sender,setting,admission,delivery,units}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/delivery, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/units, desc: *up}
@@ -193,7 +194,7 @@ linters:
           deny:
             - {pkg: github.com/cockroachdb/pebble, desc: only statestore imports Pebble}
         pure:
-          files: ["**/internal/{admission,contract,delay,delivery,forecast,ownership,placement,rule,units,wire}/**", "!$test"]
+          files: ["**/internal/{admission,contract,delay,delivery,forecast,ownership,placement,rule,transcode,units,wire}/**", "!$test"]
           list-mode: lax
           allow: [net/mail, net/netip, net/url]
           deny:

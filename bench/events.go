@@ -22,6 +22,8 @@ type batch struct {
 	key func(index int) string
 	// noise is how many random bytes each payload carries, which no codec can shrink.
 	noise int
+	// encode, if set, turns an event's JSON into the value to produce.
+	encode func(json []byte) ([]byte, error)
 }
 
 func (l *lab) batch(size int) batch {
@@ -81,6 +83,12 @@ func (l *lab) producePaced(ctx context.Context, topic string, b batch, before fu
 	}
 	for i := 0; i < b.size && ctx.Err() == nil; i++ {
 		key, value := b.event(i)
+		if b.encode != nil {
+			var err error
+			if value, err = b.encode(value); err != nil {
+				return err
+			}
+		}
 		before(i)
 		l.client.Produce(ctx, &kgo.Record{Topic: topic, Key: key, Value: value}, check)
 	}

@@ -6,7 +6,11 @@ replace github.com/duebell/duebell => ..
 
 ignore node_modules
 
-require github.com/duebell/duebell v0.0.0
+require (
+	github.com/duebell/duebell v0.0.0
+	github.com/twmb/avro v1.9.1
+	github.com/twmb/franz-go/pkg/sr v1.9.0
+)
 
 require (
 	github.com/expr-lang/expr v1.18.1 // indirect

@@ -52,13 +52,14 @@ var scenarios = []scenario{
 	{[]string{"crash"}, crashes},
 	{[]string{"standby"}, standbyCost},
 	{[]string{"search"}, search},
+	{[]string{"records"}, records},
 }
 
 var (
 	rowNames = []string{
 		"backlog", "slow", "steady", "faults", "scheduled", "restore", "limit", "idle",
 		"hanging", "hanging-slow", "poison", "key", "customers", "quota", "destinations", "restart", "herd",
-		"deploy", "pause", "crash", "standby", "search",
+		"deploy", "pause", "crash", "standby", "search", "records",
 	}
 	peerNames = []string{"bare", "spring", "spring-blocking", "bullmq"}
 )

@@ -28,8 +28,9 @@ const flagsHelp = `  --accept-lost-ledger  start although the changelog is known
                         finished reminders may be sent again, so see duebell restore first
   --max-format-level N  keep the ledger's format level from rising above N, so that
                         you can still go back to an older build
-  --skip-unreadable     go on without the records that have set a shard aside, and
-                        cancel the reminders whose payload is missing
+  --skip-unreadable     go on without the records that have set a shard aside, cancel
+                        the reminders whose payload is missing, and reject a record
+                        whose schema the registry answers 403 for
 `
 
 func defineFlags(flags *flag.FlagSet, opts *service.Options) {

@@ -338,6 +338,7 @@ components:
         id: {type: string, description: "The idempotency key. Required unless the Idempotency-Key header gives it, or a key is cancelled."}
         key: {type: string, description: Groups related reminders. Defaults to the id.}
         action: {type: string, enum: [schedule, cancel, reschedule, import_delivered, import_review]}
+        destinations: {type: array, items: {type: string}, maxItems: 16, description: "In place of destination. Each gets a copy with its own state and outcome, under the same id."}
         type: {type: string}
         schema_version: {type: integer}
         destination: {type: string}
@@ -370,6 +371,7 @@ components:
       required: [id, key, detail, attempts, throttles, since, created, changed, shard, cursor]
       properties:
         id: {type: string}
+        copy: {type: integer, description: Counts from 1 among the reminders of an event with several destinations. Left out for any other.}
         key: {type: string}
         detail: {type: string}
         attempts: {type: integer}
@@ -567,7 +569,7 @@ components:
       type: object
       allOf: [{$ref: "#/components/schemas/Order"}]
       properties:
-        id: {type: string, description: One reminder. Give this or a filter.}
+        id: {type: string, description: "One event, with all of its copies. Beside it, a filter may only choose among their destinations."}
         filter: {$ref: "#/components/schemas/Filter"}
         limit: {type: integer, description: Takes only the oldest so many.}
         preview: {type: string, description: "A preview's token. The operation takes exactly its reminders, and sending it again gives the same operation."}
@@ -782,6 +784,7 @@ components:
         restore_remaining: {type: integer}
         input_lag: {type: integer}
         forwards: {type: boolean, description: "It is a partition that was added later, and holds no reminders."}
+        needs_schema: {type: string, description: Why the schema registry keeps its input waiting.}
         ticket_late_seconds: {type: number, description: How long a retry has been due without its ticket. Left out for the first 15.}
         unread:
           description: Committed records that it is slow to read.
@@ -809,6 +812,7 @@ components:
         disk_short: {type: boolean, description: "Its disk is short of space, so standbys give way."}
         blind: {type: string, description: Why it cannot tell whether its input waits.}
         dry_run: {type: boolean}
+        skipped_records: {type: integer, description: "The records for which mapping.when was false, since it started."}
         failed_rules:
           type: array
           description: The rules that it could not evaluate on some reply in the last 15 minutes. The cause and the id are of the latest.

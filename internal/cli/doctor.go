@@ -91,6 +91,7 @@ func (a *app) doctor(ctx context.Context) error {
 		}
 		c.passed("config", "%s is valid, with %s", cfg.Path, count(cfg.Destinations.Len(), "destination"))
 		c.broker(ctx, cfg)
+		c.registry(ctx, cfg)
 	}
 	if cfg != nil || a.server != "" {
 		if err := c.fleet(ctx, a, cfg); err != nil {
@@ -105,6 +106,16 @@ func (a *app) doctor(ctx context.Context) error {
 		return exitError{exitUnhealthy, errReported}
 	}
 	return errors.Join(covered(c.Coverage), a.out.failed())
+}
+
+func (c *checkup) registry(ctx context.Context, cfg *config.Config) {
+	if cfg.Registry == nil {
+		return
+	}
+	if err := cfg.Registry.Check(ctx); err != nil {
+		c.add("registry", levelProblem, "start it, or correct schema_registry; input that needs a schema waits meanwhile", "%v", err)
+	}
+	c.passed("registry", "it answers")
 }
 
 func (c *checkup) fleet(ctx context.Context, a *app, cfg *config.Config) error {

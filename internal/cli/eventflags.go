@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/eventfile"
 	"github.com/duebell/duebell/internal/units"
 )
 
@@ -25,6 +26,7 @@ var eventFlags = []struct {
 	{"type", "the event's `TYPE`", encodeText},
 	{"schema-version", "the payload schema's `VERSION`", encodeNumber},
 	{"destination", "the destination's `NAME`", encodeText},
+	{"destinations", "several destinations' `NAMES`, joined by commas; each gets a copy", encodeNames},
 	{"region", "the region's `NAME`", encodeText},
 	{"not-before", "send no earlier than `TIME`: RFC 3339, or from now, as in +10m or +2d", encodeTime},
 	{"deadline", "send no later than `TIME`: RFC 3339, or from now", encodeTime},
@@ -68,6 +70,13 @@ func encodeText(text string, _ time.Time) ([]byte, error) {
 		return nil, errEmptyFlag
 	}
 	return json.Marshal(text)
+}
+
+func encodeNames(text string, _ time.Time) ([]byte, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, errEmptyFlag
+	}
+	return json.Marshal(eventfile.SplitNames(text))
 }
 
 func encodeNumber(text string, _ time.Time) ([]byte, error) {

@@ -62,10 +62,12 @@ func (a *app) resolveCommand() *cobra.Command {
 		Use:   "resolve [ID] --as delivered|resend|suppressed --note TEXT",
 		Short: "Settle reminders in review",
 		Long: `Settle a reminder whose call may or may not have taken effect. With an ID this
-acts at once; with filters it previews until --yes.
+acts at once; with filters it previews until --yes. If several copies of an event
+are in review, --destination says which.
 
 ` + timeHelp,
 		Example: `  duebell resolve pay_81:overdue --as delivered --note "in the provider's log"
+  duebell resolve order_7:shipped --destination crm --as resend --note "not in the CRM"
   duebell resolve --state review --destination sms --since 1h --as resend --note "provider lost them"`,
 	})
 	cmd.Flags().StringVar(&o.As, "as", "", "the `FINDING`: delivered, resend or suppressed")

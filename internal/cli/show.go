@@ -31,6 +31,8 @@ func (a *app) showCommand() *cobra.Command {
 				for i, reminder := range found.Reminders {
 					if i > 0 {
 						a.out.line("")
+					}
+					if i > 0 && reminder.Key != found.Reminders[i-1].Key {
 						a.out.spans(yellow.of("The same id was also sent under another key:"))
 					}
 					printReminder(a.out, reminder, payload)
@@ -43,7 +45,11 @@ func (a *app) showCommand() *cobra.Command {
 }
 
 func printReminder(out *screen, r query.Reminder, askedForPayload bool) {
-	out.spans(bold.of("%s  ", r.ID), outcomeStyles[r.State].of("%s%s", r.State, units.Bracketed(r.Reason)))
+	title := r.ID
+	if r.Copy > 0 {
+		title += " to " + r.Destination
+	}
+	out.spans(bold.of("%s  ", title), outcomeStyles[r.State].of("%s%s", r.State, units.Bracketed(r.Reason)))
 	var payload, response, unknown, cancelled string
 	switch {
 	case r.Payload != nil:

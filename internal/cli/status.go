@@ -61,6 +61,9 @@ func (s statusScreen) show() {
 		atRisk, drain = "unknown", "unknown"
 	}
 	s.out.line("Deadlines at risk: %s    Time to drain: %s", atRisk, drain)
+	if n := s.Skipped(); n > 0 {
+		s.out.spans(faint.of("mapping.when has skipped %s since the processors started", count(n, "record")))
+	}
 	s.backlog()
 	s.lanes()
 	var pauses [][]string

@@ -17,40 +17,46 @@ import (
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/trial"
+	"github.com/duebell/duebell/internal/units"
 )
 
 // tryRun is one run of try, with its flags.
 type tryRun struct {
 	*app
-	key                               string
-	headers, replyHeaders             []string
+	from                              recordFlags
+	destination                       string
+	replyHeaders                      []string
 	reply, precheckReply, lookupReply string
 }
 
 func (a *app) tryCommand() *cobra.Command {
 	f := &tryRun{app: a}
 	cmd := &cobra.Command{
-		Use:   "try RECORD_FILE",
+		Use:   "try [RECORD_FILE]",
 		Short: "Show what a record would lead to, without a call",
 		Long: `Show a producer's record, the event that it maps to, the exact request with its
-secrets masked, and how a reply would be judged. Nothing is sent, no token is
-fetched and no broker is reached.
+secrets masked, and how a reply would be judged. Nothing is sent, and no receiver's
+token is fetched. A schema registry is asked if the record names a schema.
 
-RECORD_FILE holds the record's value; - is standard input. A reply is STATUS, or
-STATUS:BODY_FILE. The variables that the settings read must be set, to any value.
+RECORD_FILE holds the record's value; - is standard input. With --latest or --at the
+record is read from the input topic instead, without joining the group. A reply is
+STATUS, or STATUS:BODY_FILE. The variables that the settings read must be set.
 
 The exit code is 1 if the record is refused, a request cannot be built, or a rule
-cannot be evaluated. A reply that is judged a failure is no error.`,
+cannot be evaluated. A record that mapping.when skips is no error, nor is a reply
+that is judged a failure.`,
 		Example: `  duebell try order.json --key a_7f31
+  duebell try --latest
+  duebell try --at 3:812 --destination crm --reply 200
   duebell try order.json --reply 429:slow-down.json --reply-header Retry-After=3
   duebell try order.json --precheck-reply 200:customer.json --lookup-reply 404`,
-		Args: cobra.ExactArgs(1),
+		Args: cobra.MaximumNArgs(1),
 		RunE: f.try,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.key, "key", "", "the record's `KEY`")
-	flags.StringArrayVar(&f.headers, "header", nil, "a header of the record, as `NAME=VALUE`; may be repeated")
+	f.from.add(cmd)
+	flags.StringVar(&f.destination, "destination", "", "follow only the copy for the destination with this `NAME`")
 	flags.StringVar(&f.reply, "reply", "", "judge this `REPLY` to the call")
 	flags.StringVar(&f.precheckReply, "precheck-reply", "", "judge this `REPLY` to the precheck, and use it as details")
 	flags.StringVar(&f.lookupReply, "lookup-reply", "", "judge this `REPLY` to the lookup")
@@ -59,7 +65,10 @@ cannot be evaluated. A reply that is judged a failure is no error.`,
 }
 
 func (f *tryRun) try(cmd *cobra.Command, args []string) error {
-	in, err := f.input(args[0])
+	if err := f.from.check(args); err != nil {
+		return err
+	}
+	in, err := f.replies()
 	if err != nil {
 		return err
 	}
@@ -70,6 +79,9 @@ func (f *tryRun) try(cmd *cobra.Command, args []string) error {
 	for _, w := range cfg.Warnings {
 		f.notes.line("warning: %v", w)
 	}
+	if in.Record, in.Source, err = f.record(cmd.Context(), cfg, args); err != nil {
+		return err
+	}
 	report := trial.Run(cmd.Context(), cfg, in, time.Now())
 	f.print(report, func() { f.show(report) })
 	if !report.OK {
@@ -78,13 +90,8 @@ func (f *tryRun) try(cmd *cobra.Command, args []string) error {
 	return cmp.Or(f.out.failed(), err)
 }
 
-func (f *tryRun) input(path string) (in trial.Input, err error) {
-	if f.key != "" {
-		in.Record.Key = []byte(f.key)
-	}
-	if in.Record.Headers, err = headersOf("--header", f.headers); err != nil {
-		return in, exitError{exitUsage, err}
-	}
+func (f *tryRun) replies() (in trial.Input, err error) {
+	in.Destination = f.destination
 	replyHeaders, err := headersOf("--reply-header", f.replyHeaders)
 	if err != nil {
 		return in, exitError{exitUsage, err}
@@ -97,9 +104,7 @@ func (f *tryRun) input(path string) (in trial.Input, err error) {
 			return in, fmt.Errorf("%s: %w", flag, err)
 		}
 	}
-	raw, err := f.read(path)
-	in.Record.Value = []byte(charset.String(raw))
-	return in, err
+	return in, nil
 }
 
 // response returns nil for no text.
@@ -149,7 +154,7 @@ func (f *tryRun) show(report trial.Report) {
 		if i > 0 {
 			f.out.line("")
 		}
-		f.out.spans(bold.of("%s", strings.ToUpper(step.Name)))
+		f.out.spans(bold.of("%s%s", strings.ToUpper(step.Name), units.Bracketed(step.Destination)))
 		for line := range strings.Lines(step.Text) {
 			f.out.line("%s", strings.TrimRight("  "+line, " \r\n"))
 		}

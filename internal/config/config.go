@@ -10,6 +10,7 @@ import (
 	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/destination"
+	"github.com/duebell/duebell/internal/registry"
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/topics"
 )
@@ -60,6 +61,8 @@ type Config struct {
 	Regions      map[string]admission.Rate
 	Destinations *destination.Catalogue
 	Parser       *contract.Parser
+	// Registry is nil without schema_registry, or if one of its settings is withheld.
+	Registry *registry.Registry
 
 	// SharedParts has a digest for each setting that all processors must agree on.
 	SharedParts map[string]string

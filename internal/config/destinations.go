@@ -66,6 +66,13 @@ func (r specReader) read(s section) (spec destination.Spec) {
 	return spec
 }
 
+// readSpec fills another struct in the same way, and returns what places its fault.
+func readSpec(s section, spec any) specReader {
+	r := specReader{values: map[string]value{}}
+	r.readFields(s, "", reflect.ValueOf(spec).Elem())
+	return r
+}
+
 func (r specReader) readFields(s section, path string, part reflect.Value) {
 	for field, target := range part.Fields() {
 		if field.Anonymous {

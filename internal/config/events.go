@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/destination"
 )
 
 // maxSchemaVersion is the highest that an event can name.
@@ -29,6 +30,9 @@ func (c *Config) readMapping(s section) *contract.Mapping {
 			sources[k.name] = source
 		}
 	}
+	if sources["destination"] != "" && sources["destinations"] != "" {
+		s.get("destinations").warn("is set beside destination, so a record for which both give something is refused")
+	}
 	c.digests["mapping"] = digestOf(all...)
 	mapping, bad := contract.NewMapping(sources, c.Strict)
 	if bad == nil {
@@ -37,9 +41,26 @@ func (c *Config) readMapping(s section) *contract.Mapping {
 	if v := s.get(bad.Field); v.substituted() {
 		v.Fail(badSubstitutedExpression)
 	} else {
-		v.Fail("%s", withFix(bad.Err.Error(), "see docs/events.md"))
+		v.Fail("%s", withFix(bad.Err.Error(), "see docs/topics.md"))
 	}
 	return nil
+}
+
+func (c *Config) readRegistry(s section) {
+	if !s.present() {
+		return
+	}
+	var spec destination.Registry
+	r := readSpec(s, &spec)
+	c.digests["schema_registry"] = digestOfSpec(spec)
+	compiled, err := spec.Compile()
+	r.report(s, err)
+	for path := range s.l.withheld {
+		if strings.HasPrefix(path, s.place.path+".") {
+			return
+		}
+	}
+	c.Registry = compiled
 }
 
 func readSchemas(all section) map[string]map[int]*contract.Schema {

@@ -10,7 +10,7 @@ import (
 )
 
 func refusalOf(c *Config, value string) string {
-	if _, r := c.Parser.Parse(contract.Message{Value: []byte(value)}, 1); r != nil {
+	if _, r := c.Parser.ParseToSend(contract.Message{Value: []byte(value)}, 1, nil); r != nil {
 		return r.Detail
 	}
 	return ""

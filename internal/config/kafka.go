@@ -2,7 +2,6 @@ package config
 
 import (
 	"compress/gzip"
-	"crypto/tls"
 	"math"
 	"net"
 	"strconv"
@@ -10,9 +9,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/duebell/duebell/internal/setting"
@@ -32,8 +28,15 @@ func (c *Config) readKafka(s section) {
 	if replication := s.get("replication"); replication.Given() {
 		c.Replication = int16(setting.Int(replication, 1, math.MaxInt16))
 	}
-	c.Cluster.TLS, c.digests["kafka.tls"] = readBrokerTLS(s)
-	c.Cluster.SASL, c.digests["kafka.sasl"] = readSASL(s.section("sasl", saslKeys))
+	var pem setting.TLS
+	if secure, on := brokerTLS(s); on {
+		pem = readPEMFiles(secure)
+		c.Cluster.TLS, c.digests["kafka.tls"] = readTLS(secure)
+	}
+	c.Cluster.SASL, c.digests["kafka.sasl"] = readSASL(s.section("sasl", saslKeys), pem)
+	if c.Cluster.SASL != nil && c.Cluster.SASL.Name() == mskIAM && c.Cluster.TLS == nil {
+		s.get("sasl").warn("is AWS_MSK_IAM, which MSK takes only over TLS; set kafka.tls: true")
+	}
 }
 
 func readCompression(v value) kgo.CompressionCodec {
@@ -70,12 +73,9 @@ func splitAddress(address string) (host string, port uint64, ok bool) {
 	return host, port, err == nil
 }
 
-func readBrokerTLS(kafka section) (*tls.Config, digest) {
+func brokerTLS(kafka section) (_ section, on bool) {
 	if v := kafka.get("tls"); v.Given() && v.node.Kind == yaml.ScalarNode {
-		if !setting.Bool(v) {
-			return nil, digest{}
-		}
-		return readTLS(section{l: kafka.l})
+		return section{l: kafka.l}, setting.Bool(v)
 	}
 	for _, from := range kafka.layers {
 		// Taking a bare key as left out would send the password in the clear.
@@ -84,28 +84,5 @@ func readBrokerTLS(kafka section) (*tls.Config, digest) {
 		}
 	}
 	s := kafka.section("tls", clientTLSKeys)
-	if !s.present() {
-		return nil, digest{}
-	}
-	return readTLS(s)
-}
-
-func readSASL(s section) (sasl.Mechanism, digest) {
-	if !s.present() {
-		return nil, digest{}
-	}
-	mechanisms := []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}
-	v := s.get("mechanism")
-	v.required("use one of: " + strings.Join(mechanisms, ", "))
-	mechanism := mechanisms[setting.Choice(v, mechanisms...)]
-	user := s.get("username").required("give the broker's user name")
-	password := s.get("password").required(`give it as "${NAME}" or "${file:PATH}"`)
-	sum := digestOf(mechanism, user, password)
-	switch mechanism {
-	case "SCRAM-SHA-256":
-		return scram.Auth{User: user, Pass: password}.AsSha256Mechanism(), sum
-	case "SCRAM-SHA-512":
-		return scram.Auth{User: user, Pass: password}.AsSha512Mechanism(), sum
-	}
-	return plain.Auth{User: user, Pass: password}.AsMechanism(), sum
+	return s, s.present()
 }

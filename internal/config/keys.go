@@ -42,6 +42,7 @@ var (
 		{"on_duplicate", "ignore"},
 		{"max_event_bytes", "256KiB"},
 		{"uns", ""},
+		{"schema_registry", ""},
 		{"mapping", ""},
 		{"schemas", ""},
 		{"retry", ""},
@@ -59,18 +60,21 @@ var (
 		{"tls", ""},
 		{"sasl", ""},
 	}
-	saslKeys      = []key{{"mechanism", ""}, {"username", ""}, {"password", ""}}
+	saslKeys      = append([]key{{"mechanism", ""}, {"username", ""}, {"password", ""}}, keysOf(reflect.TypeFor[destination.BrokerTokens](), "sasl")...)
+	registryKeys  = keysOf(reflect.TypeFor[destination.Registry](), "schema_registry")
 	clientTLSKeys = []key{{"ca", ""}, {"cert", ""}, {"key", ""}}
 	serverTLSKeys = []key{{"cert", ""}, {"key", ""}, {"ca", ""}}
 	tokenKeys     = []key{{"read", ""}, {"operate", ""}}
 	unsKeys       = []key{{"contract", ""}}
 	mappingKeys   = []key{
+		{"when", ""},
 		{"id", ""},
 		{"key", ""},
 		{"action", ""},
 		{"type", ""},
 		{"schema_version", ""},
 		{"destination", ""},
+		{"destinations", ""},
 		{"region", ""},
 		{"not_before", ""},
 		{"business_deadline", ""},
@@ -85,7 +89,7 @@ var (
 	retryKeys       = append(keysOf(reflect.TypeFor[destination.Retry](), "retry"), sharedRetryKeys...)
 )
 
-// keysOf lists the keys of the part of a destination.Spec that is at path.
+// keysOf lists the keys of the part of a destination.Spec, or of another such struct, that is at path.
 func keysOf(part reflect.Type, path string) (keys []key) {
 	for field := range part.Fields() {
 		if field.Anonymous {

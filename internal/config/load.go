@@ -35,7 +35,7 @@ func Load(path string) (*Config, error) { return load(path, false) }
 
 // LoadWithoutSecrets is Load for a program that calls no receiver and serves no
 // API. A variable or file that it cannot read is no error under destinations,
-// destination_defaults, schemas, tokens or tls: that setting is left at its default.
+// destination_defaults, schema_registry, schemas, tokens or tls: that setting is left at its default.
 // Every Endpoint is nil, and Tokens and ListenTLS may be empty although the
 // file sets them, so the result must never guard a listener.
 func LoadWithoutSecrets(path string) (*Config, error) { return load(path, true) }
@@ -103,6 +103,7 @@ func readConfig(top section) *Config {
 	zones := c.readRegions(top.section("regions", nil))
 	c.readDestinations(top, zones)
 
+	c.readRegistry(top.holdingSecrets().section("schema_registry", registryKeys))
 	c.parserOptions = contract.ParserOptions{
 		Destinations:  c.Destinations.Names(),
 		Regions:       zones,

@@ -149,7 +149,7 @@ func TestEverySetting(t *testing.T) {
 	equal(t, "precheck and lookup", sms.Endpoint.HasPrecheck() && sms.Endpoint.HasLookup(), true)
 
 	m := contract.Message{Value: []byte(`{"id":"a","region":"EU","not_before":"2027-03-01 09:00"}`)}
-	e, refusal := c.Parser.Parse(m, contract.At(want.StartFrom.At))
+	e, refusal := c.Parser.ParseToSend(m, contract.At(want.StartFrom.At), nil)
 	if refusal != nil || e.Destination != "sms" || !e.NotBefore.Time().Equal(want.StartFrom.At) || !c.Parser.Skips(m) {
 		t.Errorf("the parser gave %+v, %v", e, refusal)
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -12,6 +13,11 @@ import (
 type digest [sha256.Size]byte
 
 func digestOf(parts ...string) digest { return sha256.Sum256(fmt.Appendf(nil, "%q", parts)) }
+
+func digestOfSpec(spec any) digest {
+	text, _ := json.Marshal(spec) // it is all strings
+	return digestOf(string(text))
+}
 
 // Reloaded returns c with what a running processor can take from next: its
 // destinations, regions, schemas, rate and retry schedule, and a parser for them.
@@ -66,6 +72,7 @@ func (c *Config) needsRestart(next *Config) (keys []string) {
 		{"on_duplicate", c.Policy.AnswerRepeats == next.Policy.AnswerRepeats},
 		{"max_event_bytes", c.MaxEventBytes == next.MaxEventBytes},
 		{"uns", c.parserOptions.UNSContract == next.parserOptions.UNSContract},
+		{"schema_registry", c.digests["schema_registry"] == next.digests["schema_registry"]},
 		{"mapping", c.digests["mapping"] == next.digests["mapping"]},
 		{"retry.tiers", slices.Equal(c.Tiers, next.Tiers)},
 		{"retry.router_grace", c.Policy.RouterGrace == next.Policy.RouterGrace},

@@ -32,7 +32,7 @@ destinations: {email: {url: "https://example.com"}}
 	equal(t, "old destinations", old.Destinations.Get("sms") != nil && merged.Destinations.Get("sms") == nil, true)
 
 	m := contract.Message{Value: []byte(`{"id":"a","region":"eu"}` + strings.Repeat(" ", 2000))}
-	if e, refusal := merged.Parser.Parse(m, 1); refusal != nil || e.Destination != "email" || merged.Parser.Skips(m) {
+	if e, refusal := merged.Parser.ParseToSend(m, 1, nil); refusal != nil || e.Destination != "email" || merged.Parser.Skips(m) {
 		t.Errorf("the parser gave %+v, %v", e, refusal)
 	}
 	_, again := merged.Reloaded(next)
@@ -46,7 +46,7 @@ func TestEveryKeyIsReloadedOrReported(t *testing.T) {
 		"topic: a", "name: a", "partitions: 1", "create_topics: false", "start_from: latest", "success_topic: true",
 		"state_dir: a", "listen: localhost:1", "advertise: a:1", "tokens: {operate: a}", "router_listen: :1",
 		"concurrency: 1", "start_window: 3s", "retention: 1d", "on_duplicate: answer", "max_event_bytes: 1MiB", "uns: {contract: _a}",
-		"mapping: {id: key}", "standbys: 0", "keep_original: false", "strict: true", "dry_run: true",
+		"mapping: {id: key}", "schema_registry: {url: 'http://registry.invalid'}", "standbys: 0", "keep_original: false", "strict: true", "dry_run: true",
 	}
 	// TestTLS covers tls.
 	covered := []string{"destinations", "destination_defaults", "regions", "rate", "burst", "retry", "schemas", "per_processor_headers", "tls"}

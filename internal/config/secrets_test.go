@@ -119,7 +119,7 @@ destinations:
 	if err != nil {
 		t.Fatal(err)
 	}
-	e, refusal := c.Parser.Parse(contract.Message{Value: []byte(`{"id":"a","region":"eu"}`)}, 1)
+	e, refusal := c.Parser.ParseToSend(contract.Message{Value: []byte(`{"id":"a","region":"eu"}`)}, 1, nil)
 	if refusal != nil || e.Destination != "sms" || c.Destinations.Get("sms").Endpoint != nil {
 		t.Errorf("got %+v, %v", e, refusal)
 	}

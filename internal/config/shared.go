@@ -17,7 +17,7 @@ import (
 var (
 	reloadedKeys = []string{"rate", "burst", "regions", "schemas", "retry", "destination_defaults", "destinations"}
 	sharedKeys   = append(slices.Clip(reloadedKeys),
-		"topic", "name", "success_topic", "keep_original", "strict", "dry_run", "start_window", "retention", "on_duplicate", "max_event_bytes", "uns", "mapping")
+		"topic", "name", "success_topic", "keep_original", "strict", "dry_run", "start_window", "retention", "on_duplicate", "max_event_bytes", "uns", "mapping", "schema_registry")
 )
 
 // namedDestinations is how many destinations may each have a digest of their own.

@@ -5,12 +5,14 @@ import (
 	"html/template"
 	"math"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/units"
 )
@@ -137,11 +139,17 @@ func terms(f query.Filter) (list []term) {
 	if len(f.IDs) > listedIDs {
 		v.Set("ids", plural(len(f.IDs), "chosen reminder"))
 	}
+	v["ids"] = slices.Clone(v["ids"])
+	for i, name := range v["ids"] {
+		if id, number := delivery.SplitCopyName(name); number > 0 {
+			v["ids"][i] = fmt.Sprintf("%s (copy %d)", id, number)
+		}
+	}
 	for _, name := range []string{
 		"ids", "key", "provider_message_id", "state", "reason", "status", "cause", "destination", "region", "no_region", "type",
 		"in_window", "late", "at_risk", "deadline_before", "since", "until", "time_field",
 	} {
-		if v.Has(name) {
+		if len(v[name]) > 0 {
 			list = append(list, term{words(name), strings.Join(v[name], ", ")})
 		}
 	}

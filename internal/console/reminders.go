@@ -75,8 +75,11 @@ func (c *console) list(_ http.ResponseWriter, r *http.Request) (page, error) {
 
 type reminderView struct {
 	ID        string
+	Keys      int
 	Reminders []detail
 }
+
+func (v reminderView) Open() bool { return slices.ContainsFunc(v.Reminders, detail.Open) }
 
 type detail struct{ query.Reminder }
 
@@ -103,7 +106,7 @@ func (c *console) reminder(_ http.ResponseWriter, r *http.Request) (page, error)
 	if err == nil && len(found.Reminders) == 0 && !found.CancelledAhead {
 		return c.find(r, id)
 	}
-	v := reminderView{ID: id}
+	v := reminderView{ID: id, Keys: found.Keys()}
 	for _, reminder := range found.Reminders {
 		v.Reminders = append(v.Reminders, detail{reminder})
 	}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/duebell/duebell/internal/fleet"
 	"github.com/duebell/duebell/internal/query"
@@ -46,9 +47,10 @@ func (c *console) find(r *http.Request, text string) (page, error) {
 	return p, nil
 }
 
-// onlyID is false for a key, unless that is its only reminder's id too.
+// onlyID is false for a key, unless that is its only event's id too.
 func onlyID(m fleet.Matches) (id string, only bool) {
-	switch ownKey := m.ByKey.Count == 1 && len(m.ByKey.Reminders) == 1 && m.ByKey.Reminders[0].ID == m.Text; {
+	isOther := func(r query.Row) bool { return r.ID != m.Text }
+	switch ownKey := m.ByKey.Count == int64(len(m.ByKey.Reminders)) && !slices.ContainsFunc(m.ByKey.Reminders, isOther); {
 	case m.ByKey.Count > 0 && !ownKey:
 		return "", false
 	case len(m.Reminders) > 0 || m.CancelledAhead:

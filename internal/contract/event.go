@@ -101,15 +101,23 @@ type Event struct {
 	// Destination and Region are spelt as in the configuration.
 	Destination string
 	Region      string
-	NotBefore   Instant
-	Deadline    Instant
+	// Others are the destinations after the first, each of which gets a copy of its own.
+	Others    []string
+	NotBefore Instant
+	Deadline  Instant
 	// Reason is the producer's reason for a cancel.
 	Reason string
 	// Payload is the producer's bytes, or nil if it gave none. Hash is set
 	// either way; no payload hashes as null.
 	Payload []byte
 	Hash    Hash
+	// BareHash is what Hash would be if the record's schema had none of the fields
+	// that are at their defaults. It is zero if that changes nothing.
+	BareHash Hash
 }
+
+// Destinations lists them all.
+func (e *Event) Destinations() []string { return append([]string{e.Destination}, e.Others...) }
 
 // Refusal says why a record breaks the contract.
 type Refusal struct {

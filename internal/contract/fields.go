@@ -22,6 +22,7 @@ const (
 	fieldType
 	fieldSchemaVersion
 	fieldDestination
+	fieldDestinations
 	fieldRegion
 	fieldNotBefore
 	fieldDeadline
@@ -32,7 +33,7 @@ const (
 
 var fieldNames = [fieldCount]string{
 	fieldID: "id", fieldKey: "key", fieldAction: "action", fieldType: "type",
-	fieldSchemaVersion: "schema_version", fieldDestination: "destination", fieldRegion: "region",
+	fieldSchemaVersion: "schema_version", fieldDestination: "destination", fieldDestinations: "destinations", fieldRegion: "region",
 	fieldNotBefore: "not_before", fieldDeadline: "business_deadline", fieldReason: "reason", fieldPayload: "payload",
 }
 
@@ -47,9 +48,14 @@ func (f field) expects() string {
 		return "a whole number from 1"
 	case fieldNotBefore, fieldDeadline:
 		return "a time such as " + exampleTime
+	case fieldDestinations:
+		return `a list of names, such as ["crm", "warehouse"]`
 	}
 	return "a string"
 }
+
+// isScalar reports whether the field can be neither an object nor an array.
+func (f field) isScalar() bool { return f != fieldPayload && f != fieldDestinations }
 
 var fieldWords, actionWords = newWordSet(fieldNames[:]), newWordSet(actionNames)
 
@@ -62,8 +68,7 @@ func fieldNamed(name []byte) (field, bool) {
 // fields is an event before its values are checked. Everything after the scan
 // works from it alone, wherever the values came from.
 type fields struct {
-	// raw holds each field as well-formed JSON, or nil. Only the payload can be
-	// an object or an array.
+	// raw holds each field as well-formed JSON, or nil.
 	raw         [fieldCount][]byte
 	payloadHash Hash
 	// refusal is the event's first fault. A field that is at fault reads as absent,

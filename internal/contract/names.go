@@ -87,8 +87,9 @@ func (s nameSet) find(name []byte) string {
 }
 
 // read returns "" for an absent field, and refuses a name outside the set.
-func (s nameSet) read(f *fields, which field) string {
-	name := f.text(which)
+func (s nameSet) read(f *fields, which field) string { return s.resolve(f, which, f.text(which)) }
+
+func (s nameSet) resolve(f *fields, which field, name []byte) string {
 	found := s.find(name)
 	switch {
 	case name == nil || found != "":

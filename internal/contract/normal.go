@@ -14,6 +14,7 @@ type NormalEvent struct {
 	Type          string          `json:"type,omitempty"`
 	SchemaVersion int             `json:"schema_version"`
 	Destination   string          `json:"destination,omitempty"`
+	Destinations  []string        `json:"destinations,omitempty"`
 	Region        string          `json:"region,omitempty"`
 	NotBefore     string          `json:"not_before,omitempty"`
 	Deadline      string          `json:"business_deadline,omitempty"`
@@ -26,6 +27,9 @@ func (e Event) Normal() NormalEvent {
 	n := NormalEvent{
 		Action: e.Action.Name(), ID: e.ID, Key: e.Key, Type: e.Type, SchemaVersion: e.SchemaVersion,
 		Destination: e.Destination, Region: e.Region, Reason: e.Reason, Payload: e.Payload,
+	}
+	if len(e.Others) > 0 {
+		n.Destination, n.Destinations = "", e.Destinations()
 	}
 	if e.NotBefore != 0 {
 		n.NotBefore = e.NotBefore.String()

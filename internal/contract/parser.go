@@ -70,55 +70,101 @@ func NewParser(o ParserOptions) (*Parser, error) {
 	return p, nil
 }
 
-// Parse checks one record against the contract. The event's Payload may alias
-// m.Value; nothing else in the result does, and m is never written to. now
-// only bounds not_before.
-func (p *Parser) Parse(m Message, now Instant) (Event, *Refusal) { return p.parse(m, now, nil) }
+// Reading is what a record turns out to be: an event, unless another field is set.
+type Reading struct {
+	Event
+	Refusal *Refusal
+	// Skipped says that the mapping's `when` is false.
+	Skipped bool
+}
+
+// Read checks one record against the contract. The event's Payload may alias m.Value; nothing
+// else in the result does, and m is never written to. decoder may be nil. now only bounds not_before.
+func (p *Parser) Read(m Message, decoder Decoder, now Instant) Reading {
+	return p.read(m, decoder, now, nil)
+}
 
 // KeyFinder returns the key under which the ledger has an id, or "" if it has no such id.
 type KeyFinder func(id string) (string, error)
 
-// ParseToSend is Parse for a record that is yet to be written, under the Key of the event that
+// ParseToSend is Read for a plain event that is yet to be written, under the Key of the event that
 // this returns. A reschedule without a key takes its reminder's: any other would make a second one.
 func (p *Parser) ParseToSend(m Message, now Instant, keyOf KeyFinder) (Event, *Refusal) {
-	return p.parse(m, now, keyOf)
+	reading := p.read(m, nil, now, keyOf)
+	return reading.Event, reading.Refusal
 }
 
-func (p *Parser) parse(m Message, now Instant, keyOf KeyFinder) (Event, *Refusal) {
+// recordOf also returns the mapping that applies, if any.
+func (p *Parser) recordOf(m Message, decoder Decoder) (record, *Mapping) {
+	rec := record{Message: m, decoder: decoder, limit: p.maxEventBytes, decodedLimit: p.maxEventBytes}
+	if p.mapping == nil || m.Header(HeaderFormat) == FormatEvent {
+		return rec, nil
+	}
+	rec.decodedLimit = expansion * max(p.maxEventBytes, readableBytes)
+	return rec, p.mapping
+}
+
+func (p *Parser) read(m Message, decoder Decoder, now Instant, keyOf KeyFinder) Reading {
 	s := acquireScanner()
 	defer s.release()
 	var (
-		f fields
 		e Event
+		f fields
 	)
-	mapped := p.mapping != nil && m.Header(HeaderFormat) != FormatEvent
-	r := p.checkSizes(m)
-	switch {
-	case r != nil:
-	case mapped:
-		f, r = p.mapping.apply(s, m, p.maxEventBytes)
-	default:
-		r = s.readFields(m.Value, &f)
+	rec, mapping := p.recordOf(m, decoder)
+	r := p.checkSizes(m, mapping)
+	if mapping != nil {
+		mapped := mappedRecord{record: &rec, mapping: mapping, scanner: s}
+		wanted, whenRefusal := mapped.wanted()
+		if !wanted && whenRefusal == nil {
+			return Reading{Skipped: true}
+		}
+		if r = cmp.Or(r, whenRefusal); r == nil {
+			r = mapped.buildAll()
+		}
+		f = mapped.fields
+	} else if r == nil {
+		r = s.readRecord(&rec, &f)
 	}
 	if r == nil {
-		r = p.check(s, &f, m.Key, now, &e)
+		r = p.check(s, &f, &rec, now, &e)
 	}
 	if r == nil && e.Action == Reschedule {
 		r = p.checkReschedule(&e, len(m.Key) > 0 || f.value(fieldKey) != nil, keyOf)
 	}
 	switch {
 	case r == nil:
-		return e, nil
-	case mapped:
+		if e.Payload != nil && rec.value.HasDefaults {
+			e.BareHash = bareHash(s, rec.bare(), mapping, e.Hash)
+		}
+		return Reading{Event: e}
+	case mapping != nil:
 		r.ID = f.id()
+	case rec.value.JSON != nil:
+		r.ID = s.findID(rec.value.JSON)
 	default:
 		r.ID = s.findID(m.Value)
 	}
-	return Event{}, r
+	return Reading{Refusal: r}
 }
 
-func (p *Parser) check(s *scanner, f *fields, recordKey []byte, now Instant, e *Event) *Refusal {
-	readIdentity(f, recordKey, e)
+// bareHash returns zero if it is the whole payload's, or if the mapping needs a field that is left out.
+func bareHash(s *scanner, bare *record, mapping *Mapping, whole Hash) Hash {
+	mapped := mappedRecord{record: bare, mapping: mapping, scanner: s}
+	var r *Refusal
+	if mapping == nil {
+		r = s.readRecord(bare, &mapped.fields)
+	} else {
+		r = mapped.buildPayload()
+	}
+	if r != nil || mapped.fields.payloadHash == whole {
+		return Hash{}
+	}
+	return mapped.fields.payloadHash
+}
+
+func (p *Parser) check(s *scanner, f *fields, rec *record, now Instant, e *Event) *Refusal {
+	readIdentity(s, f, rec, e)
 	e.SchemaVersion, e.Hash = 1, nullHash
 	if e.Action == Cancel {
 		// A refused cancel lets a call go out, so the fields that a cancel does
@@ -127,7 +173,7 @@ func (p *Parser) check(s *scanner, f *fields, recordKey []byte, now Instant, e *
 		return f.refusal
 	}
 	e.SchemaVersion = f.schemaVersion()
-	p.readRoute(f, e)
+	p.readRoute(s, f, e)
 	p.readTimes(f, now, e)
 	if f.refusal != nil {
 		return f.refusal
@@ -158,12 +204,16 @@ func (p *Parser) checkReschedule(e *Event, hasKey bool, keyOf KeyFinder) *Refusa
 	return nil
 }
 
-func (p *Parser) checkSizes(m Message) *Refusal {
+func (p *Parser) checkSizes(m Message, mapping *Mapping) *Refusal {
 	if len(m.Value) > p.maxEventBytes {
-		return tooLarge("value: %d bytes is over max_event_bytes, %d", len(m.Value), p.maxEventBytes)
+		return valueTooLarge(m.Value, p.maxEventBytes)
 	}
-	if len(m.Key) > MaxKeyBytes {
-		return tooLarge("record key: %d bytes is over the limit of %d", len(m.Key), MaxKeyBytes)
+	keyLimit := MaxKeyBytes
+	if mapping != nil && mapping.exprs[fieldKey] != nil {
+		keyLimit = maxMappedKeyBytes
+	}
+	if len(m.Key) > keyLimit {
+		return tooLarge("record key: %d bytes is over the limit of %d", len(m.Key), keyLimit)
 	}
 	size := 0
 	for _, h := range m.Headers {
@@ -175,10 +225,12 @@ func (p *Parser) checkSizes(m Message) *Refusal {
 	return nil
 }
 
-func readIdentity(f *fields, recordKey []byte, e *Event) {
+func readIdentity(s *scanner, f *fields, rec *record, e *Event) {
 	e.Action, e.ID, e.Key, e.Type = f.action(), f.id(), f.string(fieldKey), f.string(fieldType)
 	if e.Key == "" {
-		e.Key = string(recordKey)
+		var r *Refusal
+		e.Key, r = rec.keyText(s)
+		f.refuse(r)
 	}
 	switch {
 	case e.Action == Cancel && e.ID == "" && e.Key == "":
@@ -190,23 +242,6 @@ func readIdentity(f *fields, recordKey []byte, e *Event) {
 		f.refuse(violation(`reason: given without an action; add "action": "cancel", or move it into payload`))
 	case e.Key == "":
 		e.Key = e.ID
-	}
-}
-
-func (p *Parser) readRoute(f *fields, e *Event) {
-	e.Destination = cmp.Or(p.destinations.read(f, fieldDestination), p.defaultDestination)
-	if p.regions.empty() {
-		e.Region = f.string(fieldRegion)
-	} else {
-		e.Region = p.regions.read(f, fieldRegion)
-	}
-	switch {
-	case e.Action == Reschedule:
-		// A reschedule's route is the one that the ledger already holds.
-	case e.Destination == "":
-		f.refuse(violation("destination: missing, and none is named default; %s", p.destinations.choices()))
-	case e.Region == "" && !p.regions.empty():
-		f.refuse(violation("region: missing; %s", p.regions.choices()))
 	}
 }
 

@@ -14,15 +14,15 @@ const (
 	maxQuotedBytes = 64
 )
 
-func violation(format string, args ...any) *Refusal {
-	return &Refusal{Reason: ReasonContractViolation, Detail: clip(fmt.Sprintf(format, args...), maxDetailBytes)}
+// Refuse returns a refusal whose detail is within its limit.
+func Refuse(reason, format string, args ...any) *Refusal {
+	return &Refusal{Reason: reason, Detail: clip(fmt.Sprintf(format, args...), maxDetailBytes)}
 }
 
-func tooLarge(format string, args ...any) *Refusal {
-	r := violation(format, args...)
-	r.Reason = ReasonTooLarge
-	return r
+func violation(format string, args ...any) *Refusal {
+	return Refuse(ReasonContractViolation, format, args...)
 }
+func tooLarge(format string, args ...any) *Refusal { return Refuse(ReasonTooLarge, format, args...) }
 
 // quote makes a producer's text safe to put in a one-line message.
 func quote[T string | []byte](text T) string {

@@ -66,13 +66,13 @@ func (s *scanner) more(end jsontext.Kind) bool {
 	return s.refusal == nil
 }
 
-// open starts on the JSON object in a record's value, and returns its text.
-func (s *scanner) open(value []byte) ([]byte, *Refusal) {
+// open starts on the JSON in a record's value that unwrap finds, and returns its text.
+func (s *scanner) open(value []byte, unwrap func([]byte) ([]byte, *Refusal)) ([]byte, *Refusal) {
 	body, r := unwrap(value)
 	switch {
 	case r != nil:
 		return nil, r
-	case bytes.HasPrefix(body, []byte("{\x00")):
+	case len(body) > 1 && body[1] == 0:
 		return nil, violation("value: %s", notUTF16)
 	case !utf8.Valid(body):
 		return nil, violation("value: not valid UTF-8 at byte %d; send JSON as UTF-8", firstInvalidByte(body))
@@ -81,9 +81,13 @@ func (s *scanner) open(value []byte) ([]byte, *Refusal) {
 	return body, nil
 }
 
-// readFields splits a record's value into its known fields.
-func (s *scanner) readFields(value []byte, f *fields) *Refusal {
-	body, r := s.open(value)
+// readRecord splits a record's value into its known fields.
+func (s *scanner) readRecord(rec *record, f *fields) *Refusal {
+	value, r := rec.text()
+	if r != nil {
+		return r
+	}
+	body, r := s.open(value, unwrapObject)
 	if r != nil {
 		return r
 	}
@@ -98,8 +102,10 @@ func (s *scanner) readFields(value []byte, f *fields) *Refusal {
 			s.refuse(violation("%s: repeated, the second time as %s; give each field once", which, quote(name)))
 		case which == fieldPayload:
 			f.raw[which], f.payloadHash = s.readPayload(body)
-		default:
+		case which.isScalar():
 			f.raw[which] = s.readScalar(which)
+		default:
+			f.raw[which] = s.readValue()
 		}
 	}
 	return s.finish(body)
@@ -215,11 +221,9 @@ func firstInvalidByte(b []byte) int {
 	}
 }
 
-// tree decodes JSON that canonicalize has passed, so it meets no error. It keeps
-// lone surrogates distinct, since replacing them would make two ids one.
-func (s *scanner) tree(text []byte, number func(string) any) any {
-	value, _ := rule.ParseJSONWith(text, func(quoted []byte) string { return string(s.unquote(quoted)) }, number)
-	return value
+// tree keeps lone surrogates distinct, since replacing them would make two ids one.
+func (s *scanner) tree(text []byte, number func(string) any) (any, error) {
+	return rule.ParseJSONWith(text, func(quoted []byte) string { return string(s.unquote(quoted)) }, number)
 }
 
 // find returns the bytes at a path in JSON that canonicalize has passed, or nil.

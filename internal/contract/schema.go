@@ -92,7 +92,7 @@ func (p *Parser) checkPayload(s *scanner, e *Event) *Refusal {
 	var payload any
 	var huge string
 	if e.Payload != nil {
-		payload = s.tree(e.Payload, func(number string) any {
+		payload, _ = s.tree(e.Payload, func(number string) any { // it has been checked
 			power, ok := splitDecimal([]byte(number)).power()
 			if !ok || len(number) > maxCheckedDigits || max(power, -power) > maxCheckedDigits {
 				huge = number

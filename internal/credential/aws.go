@@ -18,8 +18,12 @@ import (
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/smithy-go"
 )
+
+// sessionName replaces the SDK's, which has the time in it. A broker refuses to renew a login under another name.
+const sessionName = "duebell"
 
 // AWS signs requests for a service by Signature Version 4, with the SDK's default chain.
 // proxy is for the services that hand out credentials.
@@ -37,7 +41,9 @@ func AWS(service, region string, proxy func(*http.Request) (*url.URL, error)) *S
 	})
 	// The SDK keeps credentials until they expire, so each fetch starts afresh.
 	return &Source{signs: true, fetch: func(ctx context.Context) (*Token, error) {
-		cfg, err := config.LoadDefaultConfig(ctx, config.WithDefaultRegion(region), config.WithHTTPClient(client), config.WithRetryMaxAttempts(1))
+		cfg, err := config.LoadDefaultConfig(ctx, config.WithDefaultRegion(region), config.WithHTTPClient(client), config.WithRetryMaxAttempts(1),
+			config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName = cmp.Or(o.RoleSessionName, sessionName) }),
+			config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) { o.RoleSessionName = cmp.Or(o.RoleSessionName, sessionName) }))
 		var keys aws.Credentials
 		if err == nil {
 			keys, err = cfg.Credentials.Retrieve(ctx)
@@ -48,7 +54,7 @@ func AWS(service, region string, proxy func(*http.Request) (*url.URL, error)) *S
 		if err != nil {
 			return nil, fmt.Errorf("AWS's default chain has no credentials: %w", err)
 		}
-		t := &Token{Secret: cmp.Or(keys.SessionToken, keys.AccessKeyID)}
+		t := &Token{Secret: cmp.Or(keys.SessionToken, keys.AccessKeyID), keys: keys}
 		if keys.CanExpire {
 			t.Expires = keys.Expires
 		}

@@ -1,4 +1,4 @@
-// Package credential gets the tokens that receivers ask for, and keeps them fresh.
+// Package credential gets the tokens that receivers, brokers and a registry ask for, and keeps them fresh.
 package credential
 
 import (
@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
 )
 
 // Token is one credential. It never changes, and no part of it may be stored or logged.
@@ -17,6 +19,8 @@ type Token struct {
 	Secret string
 	// Sign returns the headers that prove a request. If it is nil, Secret is a bearer token.
 	Sign func(request *http.Request, body []byte, now time.Time) (http.Header, error)
+	// keys are those behind Sign, for a login that is no HTTP request.
+	keys aws.Credentials
 	// Expires is zero for one that lasts until it is refused.
 	Expires time.Time
 }
@@ -37,7 +41,7 @@ const (
 )
 
 // Source shares one token among all who ask. It renews that in the background, and only while it is
-// asked, so none of its methods waits and an idle one costs nothing. It is safe for concurrent use.
+// asked, so only Await waits and an idle one costs nothing. It is safe for concurrent use.
 type Source struct {
 	// fetch's error must be safe to show.
 	fetch func(context.Context) (*Token, error)

@@ -10,9 +10,10 @@ import (
 // Format versions. Changing a layout means a new version, a decoder that still
 // reads the old one, and golden bytes for both.
 const (
-	recordVersion  = 1
-	bodyVersion    = 1
-	arrivalVersion = 1
+	recordVersion = 1
+	bodyVersion   = 1
+	// An arrival is written in the second only if it needs that, which is of the second format level.
+	plainArrival, arrivalVersion = 1, 2
 )
 
 // Flags of a stored record: its booleans, and which optional parts follow.
@@ -30,6 +31,7 @@ const (
 	flagWindow
 	flagTracestate
 	flagCancelTracestate
+	flagCopy
 )
 
 // Append adds the record's stored form to b. The id is not in it: it is the row's key.
@@ -40,7 +42,7 @@ func (r *Record) Append(b []byte) []byte {
 		flagIf(r.Cancel != nil, flagCancel) | flagIf(r.Cancel != nil && r.Cancel.Asker != nil, flagCancelAsker) |
 		flagIf(len(r.Asker.Key) > 0 && string(r.Asker.Key) == r.Key, flagRecordKeyIsKey) |
 		flagIf(r.Opens != 0 || r.Closes != 0, flagWindow) | flagIf(r.Asker.Tracestate != "", flagTracestate) |
-		flagIf(r.Cancel != nil && r.Cancel.Asker != nil && r.Cancel.Asker.Tracestate != "", flagCancelTracestate)
+		flagIf(r.Cancel != nil && r.Cancel.Asker != nil && r.Cancel.Asker.Tracestate != "", flagCancelTracestate) | flagIf(r.Copy != 0, flagCopy)
 
 	w := wire.Writer(append(b, recordVersion, byte(r.State), byte(r.Reason), byte(r.Unknown)))
 	w.Uint(flags)
@@ -98,6 +100,10 @@ func (r *Record) Append(b []byte) []byte {
 	if flags&flagCancelTracestate != 0 {
 		w.String(r.Cancel.Asker.Tracestate)
 	}
+	if flags&flagCopy != 0 {
+		w = append(w, byte(r.Copy))
+		writeOthers(&w, r.Others)
+	}
 	return w
 }
 
@@ -151,7 +157,28 @@ func DecodeRecord(id string, b []byte) (Record, error) {
 	if flags&flagCancelTracestate != 0 && r.Cancel != nil && r.Cancel.Asker != nil {
 		r.Cancel.Asker.Tracestate = in.String()
 	}
+	if flags&flagCopy != 0 {
+		r.Copy, r.Others = int(in.Below(contract.MaxDestinations+1)), readOthers(&in)
+		if _, number := SplitCopyName(id); r.Copy == 0 || r.Copy > 1 && number != r.Copy {
+			in.Fail()
+			r.Copy = 0
+		}
+	}
 	return r, in.Done()
+}
+
+func writeOthers(w *wire.Writer, destinations []string) {
+	w.Uint(uint64(len(destinations)))
+	for _, name := range destinations {
+		w.String(name)
+	}
+}
+
+func readOthers(in *wire.Reader) (destinations []string) {
+	for range in.Count(contract.MaxDestinations - 1) {
+		destinations = append(destinations, in.String())
+	}
+	return destinations
 }
 
 func writeEntry(w *wire.Writer, e *Entry) {

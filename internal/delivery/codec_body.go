@@ -66,7 +66,11 @@ func readBody(in *wire.Reader) Body {
 // Append adds the arrival's form in the inbox to b. A forwarded event travels
 // parsed, so its home shard takes it even under another configuration.
 func (a *Arrival) Append(b []byte) []byte {
-	w := wire.Writer(append(b, arrivalVersion, byte(a.Action)))
+	version := byte(plainArrival)
+	if len(a.Others) > 0 || a.BareHash != (contract.Hash{}) {
+		version = arrivalVersion
+	}
+	w := wire.Writer(append(b, version, byte(a.Action)))
 	for _, s := range [...]string{a.ID, a.Key, a.Type, a.Destination, a.Region, a.Reason} {
 		w.String(s)
 	}
@@ -76,6 +80,10 @@ func (a *Arrival) Append(b []byte) []byte {
 	w = append(w, a.Hash[:]...)
 	writeSource(&w, a.Source)
 	(&Body{Original: a.Message, Payload: a.Payload}).write(&w)
+	if version > plainArrival {
+		w = append(w, a.BareHash[:]...)
+		writeOthers(&w, a.Others)
+	}
 	return w
 }
 
@@ -90,5 +98,9 @@ func DecodeArrival(b []byte) (*Arrival, error) {
 	a.Source = readSource(&in)
 	body := readBody(&in)
 	a.Message, a.Payload = body.Original, body.Payload
+	if len(b) > 0 && b[0] > plainArrival {
+		in.Fill(a.BareHash[:])
+		a.Others = readOthers(&in)
+	}
 	return a, in.Done()
 }

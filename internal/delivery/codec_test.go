@@ -70,6 +70,17 @@ func fullArrival() *Arrival {
 	}
 }
 
+// firstCopy and fannedArrival are of the second format level.
+func firstCopy() *Record {
+	return &Record{ID: "rent", Key: "rent", State: Eligible, Destination: "sms", Copy: 1, Others: []string{"mail", "crm"}}
+}
+
+func fannedArrival() *Arrival {
+	a := fullArrival()
+	a.Others, a.BareHash = []string{"mail", "crm"}, contract.Hash{5, 15: 6}
+	return a
+}
+
 type stored interface{ Append([]byte) []byte }
 
 type decoder func([]byte) (stored, error)
@@ -108,6 +119,8 @@ var goldens = map[string]struct {
 	"body_v1":          {fullBody(), decodeBody},
 	"body_v1_nulls":    {&Body{Original: contract.Message{Value: []byte{}, Headers: []contract.Header{{Key: "null"}}}}, decodeBody},
 	"evidence_v1":      {fullEvidence(), decodeEvidence},
+	"record_v1_copies": {firstCopy(), decodeRecord},
+	"arrival_v2":       {fannedArrival(), decodeArrival},
 	"arrival_v1":       {fullArrival(), decodeArrival},
 }
 

@@ -10,8 +10,11 @@ import (
 // Arrive is a producer's event for the reminder's id.
 type Arrive struct {
 	*Arrival
-	// Seq is used if the event creates the reminder.
-	Seq uint64
+	// The rest is used if the event creates the reminder. Cancelled is a cancel that came
+	// ahead of it, for a copy whose record does not have that.
+	Seq       uint64
+	Copy      int
+	Cancelled *PendingCancel
 }
 
 func (in Arrive) apply(s *step) {
@@ -32,9 +35,9 @@ func (in Arrive) apply(s *step) {
 
 func (s *step) create(in Arrive) {
 	s.Record = Record{
-		ID: in.ID, Key: in.Key, Type: in.Type, Destination: in.Destination, Region: in.Region,
-		SchemaVersion: in.SchemaVersion, Seq: in.Seq, Hash: in.Hash, Created: s.now,
-		Asker: s.askerToKeep(in.Arrival), Cancel: s.Cancel,
+		ID: RowID(in.ID, in.Copy), Copy: in.Copy, Others: in.Others, Key: in.Key, Type: in.Type, Destination: in.Destination, Region: in.Region,
+		SchemaVersion: in.SchemaVersion, Seq: in.Seq, Hash: in.Hash, FirstHash: in.BareHash, Created: s.now,
+		Asker: s.askerToKeep(in.Arrival), Cancel: cmp.Or(s.Cancel, in.Cancelled),
 	}
 	s.fx.Body = &Body{Original: in.Message, Payload: in.Payload}
 	s.takeTimes(in.Arrival)

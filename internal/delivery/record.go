@@ -9,19 +9,23 @@ import (
 // Record is everything that the ledger knows about one reminder, except its
 // Body. The zero Record is an id that the ledger does not hold.
 type Record struct {
+	// ID names the record in its shard. It is the event's id, except in a copy after the first.
 	ID, Key, Type       string
 	Destination, Region string
 	SchemaVersion       int
 	// Seq is the order of arrival within the shard.
 	Seq uint64
+	// Copy is zero unless the event has several destinations. The first copy has the Others.
+	Copy   int
+	Others []string
 
 	State  State
 	Reason Reason
 	// Detail says the last thing that happened, for people.
 	Detail string
 
-	// Hash is the payload's. FirstHash is the one that a reschedule replaced, so
-	// that a repeat of the first event is no conflict. A zero Hash matches any.
+	// Hash is the payload's. FirstHash is the first event's BareHash, or else the one that a
+	// reschedule replaced, so that a repeat of that event is no conflict. A zero Hash matches any.
 	Hash, FirstHash contract.Hash
 
 	// The three clocks.

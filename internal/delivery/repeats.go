@@ -12,6 +12,10 @@ func (s *step) countRepeat() {
 	s.fx.Repeat, s.fx.Changed = true, true
 }
 
+// OtherDestination is the detail of a repeat that goes elsewhere.
+const OtherDestination = "this id was first sent to another destination, and the first stands; " +
+	"give each destination's reminder its own id, or list them all in the first event's destinations"
+
 // repeat takes an event that schedules an id which the ledger has.
 func (s *step) repeat(a *Arrival) {
 	s.countRepeat()
@@ -20,14 +24,18 @@ func (s *step) repeat(a *Arrival) {
 	switch {
 	case known && a.Destination != s.Destination:
 		s.reject(a.asker(), &a.Message, contract.ReasonPayloadConflict,
-			"this id was first sent to another destination, and the first stands; give each destination's reminder its own id")
+			OtherDestination)
 	case s.policy.AnswerRepeats:
 		s.answerRepeat(a)
-	case known && a.Hash != s.Hash && a.Hash != s.FirstHash:
+	case known && !s.hasHash(a.Hash) && !s.hasHash(a.BareHash):
 		s.reject(a.asker(), &a.Message, contract.ReasonPayloadConflict, "this id was first sent with another payload, and the first stands")
 	case known:
 		s.noteIgnored(s.ignoredPartOf(a))
 	}
+}
+
+func (s *step) hasHash(h contract.Hash) bool {
+	return h != contract.Hash{} && (h == s.Hash || h == s.FirstHash)
 }
 
 // ignoredPartOf says what a repeat's producer may have meant by it, and what does that. It is empty for a plain one.

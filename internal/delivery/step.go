@@ -237,7 +237,7 @@ const beforeThat = "; before that, "
 
 func (s *step) outcome(to Asker) contract.Outcome {
 	return contract.Outcome{
-		ID: s.ID, At: s.now, Type: s.Type, Destination: s.Destination, Region: s.Region, Attempts: s.Attempts,
+		ID: s.EventID(), At: s.now, Type: s.Type, Destination: s.Destination, Region: s.Region, Attempts: s.Attempts,
 		Source: to.Source, Key: to.Key, Traceparent: to.Traceparent, Tracestate: to.Tracestate, CorrelationID: to.CorrelationID,
 	}
 }

@@ -76,11 +76,8 @@ func (cc *Compiler) authorize(c *check, key string, auth *Auth, shared tokenKey,
 		c.at(key, "").Fail("names %d ways; give exactly one of oauth2, google, aws, basic and bearer_file", kinds)
 		return
 	}
-	if b := auth.Basic; b != nil {
-		if b.Username == "" || strings.Contains(b.Username, ":") {
-			c.at(key+".basic.username", "").Fail("is missing, or has a colon; give the name alone")
-		}
-		into.Basic = url.UserPassword(b.Username, b.Password)
+	if auth.Basic != nil {
+		into.Basic = c.basic(key+".basic.username", *auth.Basic)
 		return
 	}
 	text, _ := json.Marshal(auth) // it is all strings
@@ -94,31 +91,17 @@ func (cc *Compiler) authorize(c *check, key string, auth *Auth, shared tokenKey,
 	}
 }
 
-func (c *check) tokenSource(key string, auth *Auth, transport *http.Transport) *credential.Source {
-	required := func(name, text, example string) string {
-		if text == "" {
-			c.at(key+name, "").Fail("missing; give it, such as %s", example)
-		}
-		return strings.TrimSpace(text)
+func (c *check) basic(usernameKey string, b Basic) *url.Userinfo {
+	if b.Username == "" || strings.Contains(b.Username, ":") {
+		c.at(usernameKey, "").Fail("is missing, or has a colon; give the name alone")
 	}
+	return url.UserPassword(b.Username, b.Password)
+}
+
+func (c *check) tokenSource(key string, auth *Auth, transport *http.Transport) *credential.Source {
 	switch {
 	case auth.OAuth2 != nil:
-		o := auth.OAuth2
-		config := &clientcredentials.Config{
-			TokenURL: required(".oauth2.token_url", o.TokenURL, "https://login.example.com/oauth/token"),
-			ClientID: required(".oauth2.client_id", o.ClientID, "duebell"), ClientSecret: strings.TrimSpace(o.ClientSecret),
-			Scopes: o.Scopes, EndpointParams: url.Values{},
-		}
-		if u, err := url.Parse(config.TokenURL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-			c.at(key+".oauth2.token_url", "").Fail("is not a URL; write it as https://host/path")
-		}
-		for name, value := range o.Params {
-			config.EndpointParams.Set(name, value)
-		}
-		if len(o.Scopes) > 0 && config.EndpointParams.Has("scope") {
-			c.at(key+".oauth2.params.scope", "").Fail("scopes sets this too; keep one of them")
-		}
-		return credential.OAuth2(config, transport)
+		return c.oauth2(key+".oauth2.", auth.OAuth2, transport)
 	case auth.Google != nil:
 		scopes := auth.Google.Scopes
 		if len(scopes) == 0 {
@@ -130,9 +113,41 @@ func (c *check) tokenSource(key string, auth *Auth, transport *http.Transport) *
 		}
 		return source
 	case auth.AWS != nil:
-		return credential.AWS(required(".aws.service", auth.AWS.Service, "ses"), required(".aws.region", auth.AWS.Region, "eu-west-1"), transport.Proxy)
+		return credential.AWS(c.required(key+".aws.service", auth.AWS.Service, "ses"), c.required(key+".aws.region", auth.AWS.Region, "eu-west-1"), transport.Proxy)
 	}
 	return credential.File(string(auth.BearerFile))
+}
+
+func (c *check) oauth2(prefix string, o *OAuth2, transport *http.Transport) *credential.Source {
+	config := &clientcredentials.Config{
+		TokenURL: c.required(prefix+"token_url", o.TokenURL, "https://login.example.com/oauth/token"),
+		ClientID: c.required(prefix+"client_id", o.ClientID, "duebell"), ClientSecret: strings.TrimSpace(o.ClientSecret),
+		Scopes: o.Scopes, EndpointParams: url.Values{},
+	}
+	c.webAddress(prefix+"token_url", config.TokenURL)
+	for name, value := range o.Params {
+		config.EndpointParams.Set(name, value)
+	}
+	if len(o.Scopes) > 0 && config.EndpointParams.Has("scope") {
+		c.at(prefix+"params.scope", "").Fail("scopes sets this too; keep one of them")
+	}
+	return credential.OAuth2(config, transport)
+}
+
+func (c *check) required(key, text, example string) string {
+	if text == "" {
+		c.at(key, "").Fail("missing; give it, such as %s", example)
+	}
+	return strings.TrimSpace(text)
+}
+
+func (c *check) webAddress(key, address string) *url.URL {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		c.at(key, "").Fail("is not a URL; write it as https://host/path")
+		return new(url.URL)
+	}
+	return u
 }
 
 // tokenTransport trusts the system's authorities beside the destination's, since a private receiver often has a public login.

@@ -27,6 +27,8 @@ func (k Kind) String() string { return [...]string{"call", "precheck", "lookup"}
 // goroutine, and read any field but Work.
 type Job struct {
 	Work
+	// RowID is the ID of its record. The Reminder has the event's.
+	RowID    string
 	Kind     Kind
 	Lane     admission.Lane
 	Claim    admission.Claim
@@ -79,7 +81,7 @@ func (r *Report) Called() bool {
 	return r.Result.Class != delivery.ClassUnstarted && r.Result.Class != delivery.ClassInvalid
 }
 
-func (j *Job) describe() { j.Reminder = sender.ReminderOf(j.Record, j.Payload) }
+func (j *Job) describe() { j.RowID, j.Reminder = j.Record.ID, sender.ReminderOf(j.Record, j.Payload) }
 
 // PassPrecheck turns a precheck into its call, which may use the details that it found.
 func (j *Job) PassPrecheck(details any) {
@@ -107,7 +109,7 @@ func (j *Job) Bind(leased *delivery.Record, closes contract.Instant, notes *jour
 
 // Evidence returns a result of the job's call as the ledger takes it.
 func (j *Job) Evidence(result delivery.Result) delivery.Evidence {
-	return delivery.Evidence{ID: j.Reminder.ID, Token: j.LeaseToken, AfterUnknown: j.Reminder.AfterUnknown, Result: result}
+	return delivery.Evidence{ID: j.RowID, Token: j.LeaseToken, AfterUnknown: j.Reminder.AfterUnknown, Result: result}
 }
 
 // Note puts a call's result in the journal, so that it is safe before the loop hears of it.

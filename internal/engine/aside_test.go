@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/intake"
@@ -12,7 +14,6 @@ import (
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/wire"
-	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 func (r *rig) command(operation, kind string, ids ...string) {
@@ -71,7 +72,7 @@ func TestAShardThatCannotReadAResumeDoesNotKeepOthersPaused(t *testing.T) {
 	r.Open(other, r.now)
 	defer r.Drop(1, r.now)
 	r.Shard(1).Ahead.Looked(ledger.Unread{})
-	item := intake.Decode(r.cfg, 1, &kgo.Record{Topic: r.cfg.Topics.Input, Timestamp: r.now, Value: []byte(`{"id": "other"}`)}, r.now)
+	item, _ := intake.Decode(t.Context(), r.cfg, 1, &kgo.Record{Topic: r.cfg.Topics.Input, Timestamp: r.now, Value: []byte(`{"id": "other"}`)}, r.now)
 	item.Home = 1
 	r.Intake(1, []intake.Item{item}, r.now)
 	r.rest()

@@ -217,6 +217,9 @@ func (e *Engine) Lanes(now time.Time) map[admission.Lane]dispatch.LaneState {
 // Totals counts what has happened since the engine was made.
 func (e *Engine) Totals() query.Totals { return e.reporter.totals }
 
+// Skipped counts the records that the mapping has not wanted since then.
+func (e *Engine) Skipped() int64 { return e.reporter.skipped }
+
 // Check is for the simulation. It returns the first of the scheduler's invariants that does not hold.
 func (e *Engine) Check(now time.Time, handedOut int) error {
 	for _, s := range e.shards {

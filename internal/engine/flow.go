@@ -54,10 +54,13 @@ func (e *Engine) Intake(number int32, items []intake.Item, now time.Time) (rest 
 			continue
 		}
 		s.outbox.tally.read(item.Arrival)
+		e.fitToLevel(item)
 		switch {
 		case errors.Is(item.Fault, wire.ErrNewer):
 			s.StopAtInboxRecord(item.Fault)
 			e.gatherOrders(now)
+		case item.Skipped:
+			s.outbox.tally.skipped++
 		case item.Refusal != nil:
 			s.outbox.Publish(item.Arrival.Rejected(item.Refusal, contract.At(now)))
 		case item.Arrival != nil:
@@ -74,6 +77,20 @@ func (e *Engine) Intake(number int32, items []intake.Item, now time.Time) (rest 
 		}
 	}
 	return nil
+}
+
+// fitToLevel keeps an event from the input within the format level. A forwarded one shows
+// which level its writer had reached.
+func (e *Engine) fitToLevel(item *intake.Item) {
+	if item.Arrival == nil || item.Refusal != nil {
+		return
+	}
+	switch refusal := item.Arrival.FitTo(e.level); {
+	case refusal != nil && item.Inbox:
+		e.RaiseLevel(wire.Level2)
+	case refusal != nil:
+		item.Refusal = refusal
+	}
 }
 
 // route accepts an event in the shard that owns its key. If it was written to another
@@ -221,7 +238,7 @@ func (e *Engine) Finish(report dispatch.Report, now time.Time) {
 	case job.Kind == dispatch.Lookup:
 		e.reporter.metrics.Lookup(job.Lane.Destination)
 		e.scheduler.ObserveInquiry(report, now)
-		e.Shard(job.Shard).Update(job.Reminder.ID, delivery.LookedUp{Token: job.LeaseToken, Answer: report.Answer, Chance: e.shared.Rand.Float64()}, now)
+		e.Shard(job.Shard).Update(job.RowID, delivery.LookedUp{Token: job.LeaseToken, Answer: report.Answer, Chance: e.shared.Rand.Float64()}, now)
 		e.end(job, spentToken, now)
 	default:
 		e.finishPrecheck(report, now)
@@ -233,11 +250,11 @@ func (e *Engine) Finish(report dispatch.Report, now time.Time) {
 func (e *Engine) finishPrecheck(report dispatch.Report, now time.Time) {
 	job, s := report.Job, e.Shard(report.Job.Shard)
 	switch {
-	case !e.scheduler.ObservePrecheck(job, s.Current(job.Reminder.ID, now), report.Took):
+	case !e.scheduler.ObservePrecheck(job, s.Current(job.RowID, now), report.Took):
 		e.end(job, refundToken, now)
 	case report.Answer.Finding != delivery.PrecheckPassed:
 		e.scheduler.ObserveInquiry(report, now)
-		s.Update(job.Reminder.ID, delivery.Prechecked{Answer: report.Answer, Chance: e.shared.Rand.Float64()}, now)
+		s.Update(job.RowID, delivery.Prechecked{Answer: report.Answer, Chance: e.shared.Rand.Float64()}, now)
 		e.end(job, refundToken, now)
 	default:
 		job.PassPrecheck(report.Details)

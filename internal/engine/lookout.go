@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+	"context"
 	"encoding/binary"
 	"slices"
 	"time"
@@ -10,6 +12,7 @@ import (
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/intake"
 	"github.com/duebell/duebell/internal/ledger"
+	"github.com/duebell/duebell/internal/registry"
 )
 
 // maxWarnings bounds, over all partitions and over all shards, what a look ahead keeps.
@@ -30,16 +33,18 @@ type finding struct {
 	home int32
 }
 
-// Read takes the next records.
-func (l *Lookout) Read(cfg *config.Config, shards int32, records []*kgo.Record, now time.Time) {
+// Read takes the next records. It passes over any whose schema cannot be had, so that the
+// ledger is served while the registry is away, and returns why.
+func (l *Lookout) Read(ctx context.Context, cfg *config.Config, shards int32, records []*kgo.Record, now time.Time) (blind *registry.Later) {
 	for _, r := range records {
 		if r.Attrs.IsControl() {
 			l.decide(r)
 			continue
 		}
 		l.end = r.Offset + 1
-		bar, bars := intake.Bars(cfg, shards, r, now)
-		if !bars {
+		bar, later := intake.Bars(ctx, cfg, shards, r, now)
+		blind = cmp.Or(blind, later)
+		if bar.Empty() {
 			continue
 		}
 		note := func(subject ledger.Subject) {
@@ -59,6 +64,7 @@ func (l *Lookout) Read(cfg *config.Config, shards int32, records []*kgo.Record, 
 			note(ledger.Everything)
 		}
 	}
+	return blind
 }
 
 func (l *Lookout) add(f finding, r *kgo.Record) {

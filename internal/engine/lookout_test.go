@@ -18,7 +18,7 @@ func (r *rig) takeOver(downtime time.Duration, events ...string) (read func()) {
 	r.now = r.now.Add(downtime)
 	var lookout Lookout
 	for i, event := range events {
-		lookout.Read(r.cfg, 1, []*kgo.Record{{Topic: r.cfg.Topics.Input, Offset: r.offset + int64(i), Value: []byte(event)}}, r.now)
+		lookout.Read(r.t.Context(), r.cfg, 1, []*kgo.Record{{Topic: r.cfg.Topics.Input, Offset: r.offset + int64(i), Value: []byte(event)}}, r.now)
 	}
 	r.open().Ahead.Looked(ledger.Unread{Input: map[int32][]ledger.Warning{0: lookout.For(0, 1, r.offset)}})
 	r.rest()
@@ -89,7 +89,7 @@ func TestALookoutThatOverflowsWarnsOfEverythingUpToTheLastCancel(t *testing.T) {
 	const shards, n = 500, 1200
 	var lookout Lookout
 	for offset := range int64(n) {
-		lookout.Read(r.cfg, shards, []*kgo.Record{{Topic: r.cfg.Topics.Input, Offset: offset, Value: fmt.Appendf(nil, `{"action":"cancel","key":"k%d"}`, offset)}}, r.now)
+		lookout.Read(r.t.Context(), r.cfg, shards, []*kgo.Record{{Topic: r.cfg.Topics.Input, Offset: offset, Value: fmt.Appendf(nil, `{"action":"cancel","key":"k%d"}`, offset)}}, r.now)
 	}
 	if got := lookout.For(7, shards, 0); len(got) != 2 || got[0] != (ledger.Warning{Subject: ledger.Everything, Offset: n - 1}) {
 		t.Errorf("got %v", got)
@@ -103,7 +103,7 @@ func TestAnUnreadPauseOrCancelCommandIsFoundAhead(t *testing.T) {
 	r := newRig(t, "destinations: {sms: {}}")
 	for kind, want := range map[string]ledger.Subject{query.KindPause: ledger.Everything, query.KindCancel: ledger.OfID("a"), query.KindReplay: ledger.Retention} {
 		var lookout Lookout
-		lookout.Read(r.cfg, 1, []*kgo.Record{{
+		lookout.Read(r.t.Context(), r.cfg, 1, []*kgo.Record{{
 			Topic: r.cfg.Topics.Inbox(), Value: query.Encode(query.Command{Order: query.Order{Kind: kind}, IDs: []string{"a"}}),
 			Headers: []kgo.RecordHeader{{Key: contract.HeaderInboxKind, Value: []byte(contract.InboxCommand)}},
 		}}, r.now)

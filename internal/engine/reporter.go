@@ -17,9 +17,9 @@ import (
 type tally struct {
 	outcomes []*contract.Outcome
 	// These list destinations.
-	repeats, resends, expired []string
-	forwarded, overdue        int
-	oldestInput               contract.Instant
+	repeats, resends, expired   []string
+	forwarded, overdue, skipped int
+	oldestInput                 contract.Instant
 }
 
 func (t *tally) read(a *delivery.Arrival) {
@@ -45,6 +45,7 @@ type reporter struct {
 	metrics *telemetry.Metrics
 	log     *slog.Logger
 	totals  query.Totals
+	skipped int64
 	faults  ruleFaults
 }
 
@@ -77,6 +78,8 @@ func (r *reporter) committed(b *Batch, now time.Time) {
 			m.LeaseExpired(destination)
 		}
 		m.Shard(p.shard.number, t.forwarded, t.overdue)
+		m.Skipped(t.skipped)
+		r.skipped += int64(t.skipped)
 		if t.oldestInput > 0 {
 			m.Ack(contract.At(now).Sub(t.oldestInput))
 		}

@@ -31,6 +31,8 @@ type rig struct {
 	now, wake           time.Time
 	offset, inboxOffset int64
 	reply               func(id string) delivery.Result
+	// watch, if set, sees each record that is committed.
+	watch func(*kgo.Record)
 	// A commit takes commitTime, and its bytes take theirs unless bytesPerSecond is zero.
 	commitTime, longestCommit time.Duration
 	bytesPerSecond            int
@@ -96,7 +98,8 @@ func (r *rig) stage(value []byte) {
 }
 
 func (r *rig) take(record *kgo.Record) {
-	for items := []intake.Item{intake.Decode(r.cfg, 1, record, r.now)}; r.Intake(0, items, r.now) != nil; {
+	item, _ := intake.Decode(r.t.Context(), r.cfg, 1, record, r.now)
+	for r.Intake(0, []intake.Item{item}, r.now) != nil {
 		r.rest()
 	}
 }
@@ -145,8 +148,12 @@ func (r *rig) rest() {
 			report := dispatch.Unstarted(job)
 			r.now = r.now.Add(wait)
 			if job.Gate(r.now) {
-				r.calls[job.Reminder.ID]++
-				report.Result, report.Result.Start = r.reply(job.Reminder.ID), r.now
+				name := job.Reminder.ID
+				if job.Record.Copy > 0 {
+					name += " to " + job.Reminder.Destination
+				}
+				r.calls[name]++
+				report.Result, report.Result.Start = r.reply(name), r.now
 			}
 			if report.Result.Class == delivery.ClassDelivered {
 				r.lastAccepted = r.now
@@ -159,6 +166,9 @@ func (r *rig) rest() {
 func (r *rig) write(batch *Batch) {
 	took := r.commitTime
 	for _, record := range batch.Records {
+		if r.watch != nil {
+			r.watch(record)
+		}
 		if r.bytesPerSecond > 0 {
 			took += time.Duration(len(record.Key)+len(record.Value)) * time.Second / time.Duration(r.bytesPerSecond)
 		}

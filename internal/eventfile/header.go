@@ -16,6 +16,8 @@ const (
 	fieldKey     = "key"
 	fieldAction  = "action"
 	fieldPayload = "payload"
+
+	fieldDestinations = "destinations"
 )
 
 var fieldsByBareName = func() map[string]string {
@@ -137,13 +139,30 @@ func (h header) event(cells []string) ([]byte, error) {
 		if err := c.check(text); err != nil {
 			return nil, fmt.Errorf("%s: %s %w", c, quote(text), err)
 		}
-		if c.isJSON() {
+		switch {
+		case c.isJSON():
 			payload = text
-		} else {
+		case c.field == fieldDestinations:
+			event[c.field] = SplitNames(text)
+		default:
 			put(event, c.field, c.path, text)
 		}
 	}
 	return encode(event, payload)
+}
+
+// SplitNames reads a list as a person types it, or as an export writes it in JSON.
+func SplitNames(text string) (names []string) {
+	if json.Unmarshal([]byte(text), &names) == nil && names != nil {
+		return names
+	}
+	names = []string{}
+	for name := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ';' || r == '\n' }) {
+		if name = trimCell(name); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func (c column) isJSON() bool { return c.field == fieldPayload && c.path == nil }

@@ -3,7 +3,9 @@ package fleet
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/duebell/duebell/internal/contract"
@@ -55,14 +57,16 @@ func (c *cohort) count(ctx context.Context) query.Preview {
 	r := c.request
 	all := c.fleet.ask(ctx, query.Question{Preview: &query.Request{Order: *c.order(), ID: r.ID, Filter: r.Filter}, Risks: c.risks})
 	sum := query.Preview{Coverage: all.Coverage, Skipped: map[string]int64{}, Caveats: map[string]int64{}}
+	named := int64(len(r.Filter.IDs))
 	for _, s := range all.shards {
 		if p := s.Preview; p != nil {
+			named += s.FurtherCopies
 			sum.Matched, sum.OldestDeadline = sum.Matched+p.Matched, delay.Earliest(sum.OldestDeadline, p.OldestDeadline)
 			query.AddCounts(sum.Skipped, p.Skipped)
 			query.AddCounts(sum.Caveats, p.Caveats)
 		}
 	}
-	if absent := int64(len(r.Filter.IDs)) - sum.Matched - query.Total(sum.Skipped); absent > 0 && sum.Complete() {
+	if absent := named - sum.Matched - query.Total(sum.Skipped); absent > 0 && len(r.Filter.IDs) > 0 && sum.Complete() {
 		sum.Skipped[skipNotMatched] = absent
 	}
 	sum.Count = limited(sum.Matched, r.Limit)
@@ -152,7 +156,7 @@ func (c *cohort) fillRejected(ctx context.Context) error {
 // fill puts the ledger's reminders in the spool, if marked with what they were like.
 func (c *cohort) fill(ctx context.Context, marked bool, progress func(selected int64)) (seqSet, error) {
 	add := func(row query.Row) error {
-		m := member{ID: row.ID, Shard: row.Shard}
+		m := member{ID: row.ID, Copy: row.Copy, Shard: row.Shard}
 		if marked {
 			m.Mark = delivery.Mark(delivery.StateNamed(row.State), row.Attempts, row.Throttles)
 		}
@@ -161,17 +165,38 @@ func (c *cohort) fill(ctx context.Context, marked bool, progress func(selected i
 	if c.request.ID == "" {
 		return c.selectAll(ctx, c.request.Limit, add, progress)
 	}
-	found, err := c.fleet.Show(ctx, c.request.ID, false)
-	if err == nil && len(found.Reminders) == 0 {
-		return nil, NotFound(found.Coverage, "no reminder has the id %q", c.request.ID)
-	}
-	for _, r := range found.Reminders {
+	reminders, err := c.named(ctx)
+	for _, r := range reminders {
 		// Under another key the id may be on its way to review, unseen.
 		if !marked || c.request.Kind != query.KindResolve || r.State == delivery.Review.String() {
 			err = errors.Join(err, add(r.Row))
 		}
 	}
 	return nil, err
+}
+
+// named returns the reminders of the request's id. It will not settle two copies with one
+// answer, since each is about another receiver.
+func (c *cohort) named(ctx context.Context) ([]query.Reminder, error) {
+	id, chosen := c.request.ID, c.request.Filter.Destination
+	found, err := c.fleet.Show(ctx, id, false)
+	if err == nil && len(found.Reminders) == 0 {
+		return nil, NotFound(found.Coverage, "no reminder has the id %q", id)
+	}
+	reminders := slices.DeleteFunc(found.Reminders, func(r query.Reminder) bool { return len(chosen) > 0 && !slices.Contains(chosen, r.Destination) })
+	if err == nil && len(reminders) == 0 {
+		return nil, NotFound(found.Coverage, "%q has no reminder for %s", id, strings.Join(chosen, " or "))
+	}
+	var inReview []string
+	for _, r := range reminders {
+		if r.Copy > 0 && r.State == delivery.Review.String() {
+			inReview = append(inReview, r.Destination)
+		}
+	}
+	if c.request.Kind == query.KindResolve && len(chosen) == 0 && len(inReview) > 1 {
+		return nil, query.Invalid(fmt.Sprintf("%q is in review for %s; say with --destination which of them this is about", id, strings.Join(inReview, " and ")))
+	}
+	return reminders, err
 }
 
 // selectAll visits, oldest first, up to limit of the reminders that the order applies to; zero is all.

@@ -3,12 +3,14 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/intake"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/stream"
 )
@@ -23,7 +25,10 @@ func (t errorTopic) replayable(ctx context.Context, request query.Request, only 
 	var passed []*delivery.Arrival
 	size, overruled := 0, map[string]bool{}
 	err := t.eachOriginal(ctx, func(r *rejection, m *contract.Message) error {
-		a, skipped := t.reconsider(r, m, request.Filter, overruled)
+		a, skipped, err := t.reconsider(ctx, r, m, request.Filter, overruled)
+		if err != nil {
+			return err
+		}
 		if skipped != "" {
 			preview.Skipped[skipped]++
 		}
@@ -110,33 +115,41 @@ func (t errorTopic) absent(ctx context.Context, members []member) (map[int32]map
 // reconsider returns a record's event if it is selected and now passes, or why a
 // selected one is skipped. Selected or not, the id of a cancel, a reschedule or an
 // import goes in overruled, since its reminder is no longer wanted as it was sent.
-func (t errorTopic) reconsider(r *rejection, m *contract.Message, filter query.Filter, overruled map[string]bool) (_ *delivery.Arrival, skipped string) {
+func (t errorTopic) reconsider(ctx context.Context, r *rejection, m *contract.Message, filter query.Filter, overruled map[string]bool) (_ *delivery.Arrival, skipped string, _ error) {
 	cfg, now, selected := t.Config(), contract.At(time.Now()), r.matches(filter)
 	switch {
 	case m == nil && selected:
-		return nil, "its original was not kept, and the input no longer has it"
+		return nil, "its original was not kept, and the input no longer has it", nil
 	case m == nil || cfg.Parser.Skips(*m):
-		return nil, ""
+		return nil, "", nil
 	}
-	event, refusal := cfg.Parser.Parse(*m, now)
-	a := &delivery.Arrival{Event: event, Message: *m, Source: r.Source, Timestamp: contract.At(r.At)}
-	if refusal == nil && a.Action != contract.Schedule {
+	reading, later := intake.Read(ctx, cfg, *m, now)
+	if later != nil {
+		return nil, "", fmt.Errorf("rejected records cannot be read now, since %w", later)
+	}
+	a := &delivery.Arrival{Event: reading.Event, Message: *m, Source: r.Source, Timestamp: contract.At(r.At)}
+	if a.Action != contract.Schedule {
 		overruled[a.ID] = true
+	}
+	goesTo := func(destination string) bool {
+		return filter.MatchesLabels(query.Labels{Reason: r.Reason, Destination: destination, Region: a.Region, Type: a.Type})
 	}
 	switch {
 	case !selected:
-		return nil, ""
-	case refusal != nil:
-		return nil, "it still breaks the contract"
-	case !filter.MatchesLabels(query.Labels{Reason: r.Reason, Destination: a.Destination, Region: a.Region, Type: a.Type}):
-		return nil, ""
+	case reading.Skipped:
+		skipped = "mapping.when now skips it"
+	case reading.Refusal != nil || a.FitTo(t.local.Level()) != nil:
+		skipped = "it still breaks the contract"
+	case !slices.ContainsFunc(a.Destinations(), goesTo):
 	case a.Action != contract.Schedule:
-		return nil, "it is a cancel, a reschedule or an import, which could undo something newer"
+		skipped = "it is a cancel, a reschedule or an import, which could undo something newer"
 	case a.Deadline != 0 && a.Deadline <= now:
-		return nil, "its deadline has passed"
+		skipped = "its deadline has passed"
 	// The error topic outlasts the ledger's memory of a delivery or a cancel.
 	case a.Timestamp.Add(cfg.Retention) <= now:
-		return nil, "it is older than retention, so it may have been delivered and forgotten"
+		skipped = "it is older than retention, so it may have been delivered and forgotten"
+	default:
+		return a, "", nil
 	}
-	return a, ""
+	return nil, skipped, nil
 }

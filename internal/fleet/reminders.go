@@ -62,7 +62,7 @@ func (f *Fleet) Show(ctx context.Context, id string, withPayload bool) (query.Fo
 	found := query.Found{Coverage: all.Coverage, Reminders: []query.Reminder{}}
 	for _, s := range all.shards {
 		if s.Reminder != nil {
-			found.Reminders = append(found.Reminders, *s.Reminder)
+			found.Reminders = append(append(found.Reminders, *s.Reminder), s.OtherCopies...)
 		}
 		found.CancelledAhead = found.CancelledAhead || s.CancelledAhead
 	}

@@ -175,8 +175,8 @@ func (r *run) carryOut(ctx context.Context, members *spool) error {
 		if err == nil && watched {
 			applied := map[int32][]string{}
 			for _, m := range taken {
-				if !slices.Contains(skipped[m.Shard], m.ID) {
-					applied[m.Shard] = append(applied[m.Shard], m.ID)
+				if !slices.Contains(skipped[m.Shard], m.rowID()) {
+					applied[m.Shard] = append(applied[m.Shard], m.rowID())
 				}
 			}
 			r.wave = &wave{ids: applied, before: r.current().Progress, WaveCount: query.WaveCount{Queued: int64(len(taken))}}
@@ -223,7 +223,7 @@ func (r *run) commandsFor(wave []member) map[int32]*query.Command {
 		if c := commands[m.Shard]; m.Event != nil {
 			c.Events = append(c.Events, m.Event)
 		} else {
-			c.IDs, c.Marks = append(c.IDs, m.ID), append(c.Marks, m.Mark)
+			c.IDs, c.Marks = append(c.IDs, m.rowID()), append(c.Marks, m.Mark)
 		}
 	}
 	return commands

@@ -8,11 +8,13 @@ import (
 	"os"
 
 	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/delivery"
 )
 
 // member is one reminder of an operation's cohort.
 type member struct {
 	ID    string
+	Copy  int
 	Shard int32
 	// Mark is a delivery.Mark, if it was previewed.
 	Mark int
@@ -20,6 +22,8 @@ type member struct {
 	Event  []byte
 	source contract.Source
 }
+
+func (m member) rowID() string { return delivery.RowID(m.ID, m.Copy) }
 
 // spool is a cohort of any size, as a queue. Its front is in memory, and the rest
 // in a file that has no name, so that a crash leaves nothing behind. All members

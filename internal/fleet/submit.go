@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/stream"
 )
@@ -43,6 +45,7 @@ func (f *Fleet) Submit(ctx context.Context, value []byte, id string, headers []c
 	if event.Key != "" {
 		m.Key = []byte(event.Key)
 	}
+	refusal = cmp.Or(refusal, (&delivery.Arrival{Event: event}).FitTo(f.local.Level()))
 	switch {
 	case unsure != nil:
 		return query.Accepted{}, unsure

@@ -131,9 +131,14 @@ func (j *findings) shards(s *query.Status) {
 	if late := s.TicketLate(); late > 0 {
 		j.add(query.Degraded, "router", nil, "retries have been due for %.0fs without their tickets, and go on only after retry.router_grace; start the retry router, or check its /readyz", late)
 	}
+	waiting := slices.DeleteFunc(slices.Clone(s.Shards), func(shard query.Shard) bool { return shard.NeedsSchema == "" })
+	if len(waiting) > 0 {
+		j.add(query.Degraded, "registry", nil, "input waits in %d %s of %s, since %s; nothing is refused, and it goes on by itself when the schema registry answers",
+			len(waiting), units.Plural(len(waiting), "partition", "partitions"), s.Topic, waiting[0].NeedsSchema)
+	}
 	for _, shard := range s.Shards {
 		switch u := shard.Unread; {
-		case u == nil:
+		case u == nil, shard.NeedsSchema != "" && u.Topic == s.Topic:
 		case u.Transaction:
 			j.add(query.Degraded, "input_stalled", nil, "records have waited for %.0fs in %s partition %d, behind a producer's open transaction at offset %d; end or stop that producer, or abort the transaction with kafka-transactions",
 				u.Waited, u.Topic, shard.Number, u.Offset)

@@ -26,7 +26,7 @@ func (r reading) causes(f query.Filter) ([]query.Cause, map[string]int64, error)
 			if record == nil || err != nil || record.State != run.state {
 				return err
 			}
-			at, sample := record.Changed.Time(), query.Example{ID: record.ID, Detail: record.Detail, Response: responseOf(record), Source: record.Asker.Source}
+			at, sample := record.Changed.Time(), query.Example{ID: record.EventID(), Detail: record.Detail, Response: responseOf(record), Source: record.Asker.Source}
 			tally.Add(query.Cause{CauseKey: query.CauseOf(record), Count: 1, First: at, Last: at, Sample: sample})
 			return nil
 		})

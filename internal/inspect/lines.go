@@ -124,7 +124,7 @@ func (k *keyLines) holder(now time.Time) (worst *query.Holder) {
 			since = head.Timeline[i].At
 		}
 		if stood := now.Sub(max(line.since, since).Time()); stood > query.StallAfter {
-			worst = worst.Worse(&query.Holder{ID: head.ID, Key: head.Key, Review: review, Seconds: stood.Seconds()})
+			worst = worst.Worse(&query.Holder{ID: head.EventID(), Key: head.Key, Review: review, Seconds: stood.Seconds()})
 		}
 	}
 	return worst

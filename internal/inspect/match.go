@@ -19,6 +19,8 @@ type run struct {
 	count int64
 	// each visits them oldest first, until visit returns io.EOF.
 	each func(from statestore.Cursor, visit func(statestore.Listed) error) error
+	// furtherCopies counts those that an id of the filter has matched beyond its first.
+	furtherCopies int64
 }
 
 func (r run) size() (n int64, err error) {
@@ -85,7 +87,7 @@ func (m matcher) runOf(g statestore.Group, hidden bool) run {
 	if reads || m.Scans() {
 		count = -1
 	}
-	return run{g.State, count, func(from statestore.Cursor, visit func(statestore.Listed) error) error {
+	return run{state: g.State, count: count, each: func(from statestore.Cursor, visit func(statestore.Listed) error) error {
 		records := m.shard.Store.Reader()
 		defer records.Release()
 		return m.shard.Store.List(g, from, func(l statestore.Listed) error {
@@ -151,18 +153,27 @@ func (m matcher) named() (runs []run, _ error) {
 	for _, id := range m.IDs {
 		chosen[id] = true
 	}
-	err := m.find(chosen, func(r *delivery.Record) error {
+	matched, further := map[string]bool{}, map[delivery.State]int64{}
+	err := m.find(func(r *delivery.Record) error {
+		name := r.EventID()
+		if !chosen[name] {
+			name = delivery.CopyName(name, r.Copy)
+		}
 		l, lane := statestore.ListedOf(r), query.Scope{Destination: r.Destination, Region: m.shard.Store.IndexedRegion(r.Region)}
 		is := func(want, have string) bool { return want == "" || want == have }
-		if is(m.Key, r.Key) && is(m.ProviderMessageID, r.ProviderMessageID) && (len(chosen) == 0 || chosen[r.ID]) &&
+		if is(m.Key, r.Key) && is(m.ProviderMessageID, r.ProviderMessageID) && (len(chosen) == 0 || chosen[name]) &&
 			m.takesState(r.State) && m.takesTimes(r.State, lane, l) && m.takesRecord(r) {
 			byState[r.State] = append(byState[r.State], l)
+			if matched[name] {
+				further[r.State]++
+			}
+			matched[name] = true
 		}
 		return m.ctx.Err()
 	})
 	for state, list := range byState {
 		slices.SortFunc(list, func(a, b statestore.Listed) int { return a.Compare(b.Cursor) })
-		runs = append(runs, run{state, int64(len(list)), func(from statestore.Cursor, visit func(statestore.Listed) error) (err error) {
+		runs = append(runs, run{state: state, count: int64(len(list)), furtherCopies: further[state], each: func(from statestore.Cursor, visit func(statestore.Listed) error) (err error) {
 			first, _ := slices.BinarySearchFunc(list, from, statestore.Listed.Compare)
 			for i := first; i < len(list) && err == nil; i++ {
 				err = visit(list[i])
@@ -176,7 +187,7 @@ func (m matcher) named() (runs []run, _ error) {
 	return runs, err
 }
 
-func (m matcher) find(ids map[string]bool, visit func(*delivery.Record) error) error {
+func (m matcher) find(visit func(*delivery.Record) error) error {
 	switch {
 	case m.Key != "" && m.Homes > 0 && stream.Home([]byte(m.Key), m.Homes) != m.shard.Number:
 		return nil
@@ -187,14 +198,30 @@ func (m matcher) find(ids map[string]bool, visit func(*delivery.Record) error) e
 	}
 	records := m.shard.Store.Reader()
 	defer records.Release()
-	for id := range ids {
-		record, err := records.Record(id)
-		if record != nil && err == nil {
-			err = visit(record)
+	seen := map[string]bool{}
+	for _, name := range m.IDs {
+		copies, err := copiesNamed(name, records)
+		for i := 0; i < len(copies) && err == nil; i++ {
+			if !seen[copies[i].ID] {
+				seen[copies[i].ID], err = true, visit(copies[i])
+			}
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// copiesNamed returns at least the reminders that an id or a CopyName stands for.
+func copiesNamed(name string, records *statestore.Reader) ([]*delivery.Record, error) {
+	first, err := records.Record(name)
+	if id, number := delivery.SplitCopyName(name); first == nil && err == nil && number == 1 {
+		first, err = records.Record(id)
+	}
+	if first == nil || err != nil {
+		return nil, err
+	}
+	others, err := first.OtherCopies(records.Record)
+	return append(others, first), err
 }

@@ -13,7 +13,7 @@ import (
 func (r reading) row(record *delivery.Record) query.Row {
 	cursor := statestore.ListCursor(record)
 	row := query.Row{
-		ID: record.ID, Key: record.Key, Detail: record.Detail, Attempts: record.Attempts, Throttles: record.Throttles,
+		ID: record.EventID(), Copy: record.Copy, Key: record.Key, Detail: record.Detail, Attempts: record.Attempts, Throttles: record.Throttles,
 		Labels: r.labels(record.State, record.Reason, record.Destination, record.Region, record.Type),
 		Since:  cursor.Time().Time(), Created: record.Created.Time(), Changed: record.Changed.Time(),
 		NotBefore: record.NotBefore.Time(), Deadline: record.Deadline.Time(), Expires: record.Expires.Time(),
@@ -25,11 +25,26 @@ func (r reading) row(record *delivery.Record) query.Row {
 	return row
 }
 
-func (r reading) show(id string, withPayload bool) (_ *query.Reminder, cancelledAhead bool, _ error) {
-	record, err := r.shard.Store.Record(id)
-	if record == nil || err != nil || record.State == delivery.CancelledAhead {
-		return nil, record != nil, err
+func (r reading) show(id string, withPayload bool, reply *query.ShardReply) error {
+	first, err := r.shard.Store.Record(id)
+	if first == nil || err != nil || first.State == delivery.CancelledAhead {
+		reply.CancelledAhead = first != nil
+		return err
 	}
+	others, err := first.OtherCopies(r.shard.Store.Record)
+	if err == nil {
+		reply.Reminder, err = r.describe(first, withPayload)
+	}
+	for i := 0; i < len(others) && err == nil; i++ {
+		var shown *query.Reminder
+		if shown, err = r.describe(others[i], withPayload); err == nil {
+			reply.OtherCopies = append(reply.OtherCopies, *shown)
+		}
+	}
+	return err
+}
+
+func (r reading) describe(record *delivery.Record, withPayload bool) (_ *query.Reminder, err error) {
 	shown := &query.Reminder{
 		Row: r.row(record), MayHaveTakenEffect: record.Unknown != delivery.NoReason, Cancelled: record.Cancel != nil,
 		Failures: record.Failures, Repeats: record.Repeats, ProviderMessageID: record.ProviderMessageID,
@@ -40,18 +55,18 @@ func (r reading) show(id string, withPayload bool) (_ *query.Reminder, cancelled
 	shown.Next, at = r.next(record, shown.Reason)
 	shown.NextAt = at.Time()
 	if shown.Timeline, err = r.timeline(record, shown.Labels); err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	if withPayload {
-		body, err := r.shard.Store.Body(id)
+		body, err := r.shard.Store.Body(record.ID)
 		if err != nil {
-			return nil, false, err
+			return nil, err
 		}
 		if body != nil {
 			shown.Payload = body.Payload
 		}
 	}
-	return shown, false, nil
+	return shown, nil
 }
 
 func responseOf(record *delivery.Record) *query.Response {
@@ -97,7 +112,7 @@ func (r reading) next(record *delivery.Record, reason string) (string, contract.
 		first := ""
 		// Without that reading, the rest is still true.
 		_ = inLine(r.shard, record, func(head *delivery.Record) bool {
-			first = fmt.Sprintf(" The first is %q, whose state is %s.", head.ID, head.State)
+			first = fmt.Sprintf(" The first is %q, whose state is %s.", head.EventID(), head.State)
 			return false
 		})
 		return "It is called when the earlier reminders under its key have ended." + first, 0

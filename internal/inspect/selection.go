@@ -66,7 +66,7 @@ func (r reading) rows(s query.Select, runs []run) ([]query.Row, error) {
 				if err != nil || !r.try(*s.Order, record).Changed {
 					return err
 				}
-				next.mark = query.Row{Labels: query.Labels{State: record.State.String()}, Attempts: record.Attempts, Throttles: record.Throttles}
+				next.mark = query.Row{ID: record.EventID(), Copy: record.Copy, Labels: query.Labels{State: record.State.String()}, Attempts: record.Attempts, Throttles: record.Throttles}
 			}
 			first, taken = append(first, next), taken+1
 			return nil
@@ -84,7 +84,7 @@ func (r reading) rows(s query.Select, runs []run) ([]query.Row, error) {
 	rows := make([]query.Row, len(first))
 	for i, l := range first {
 		rows[i] = l.mark
-		rows[i].ID, rows[i].Shard = l.ID, r.shard.Number
+		rows[i].ID, rows[i].Shard = cmp.Or(l.mark.ID, l.ID), r.shard.Number
 		if s.Order == nil {
 			record, err := records.RecordAt(l.Seq)
 			if err != nil {
@@ -121,14 +121,11 @@ func skipsState(o query.Order, state delivery.State) string {
 	return ""
 }
 
-func (r reading) preview(request query.Request) (*query.Preview, error) {
+func (r reading) preview(request query.Request) (_ *query.Preview, furtherCopies int64, _ error) {
 	p := &query.Preview{Skipped: map[string]int64{}, Caveats: map[string]int64{}}
-	if request.ID != "" {
-		request.Filter = query.Filter{IDs: []string{request.ID}}
-	}
-	runs, err := r.matches(request.Filter)
+	runs, err := r.matches(request.Target())
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	records := r.shard.Store.Reader()
 	defer records.Release()
@@ -148,6 +145,7 @@ func (r reading) preview(request query.Request) (*query.Preview, error) {
 		return nil
 	}
 	for _, run := range runs {
+		furtherCopies += run.furtherCopies
 		records.Release() // so that it is no older than the group's list
 		if skipped := skipsState(request.Order, run.state); skipped == "" {
 			err = run.each(statestore.Cursor{}, consider)
@@ -158,10 +156,10 @@ func (r reading) preview(request query.Request) (*query.Preview, error) {
 			}
 		}
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 	}
-	return p, nil
+	return p, furtherCopies, nil
 }
 
 // watch says how reminders have fared since they were last replayed.

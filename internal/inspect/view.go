@@ -26,6 +26,7 @@ type View struct {
 	Homes      int32
 	Lanes      map[admission.Lane]dispatch.LaneState
 	RuleFaults []query.RuleFault
+	Skipped    int64
 }
 
 // Shard is one that the processor has been assigned.
@@ -97,9 +98,9 @@ func (r reading) answer(q query.Question, reply *query.ShardReply) (err error) {
 	case q.Causes != nil:
 		reply.Causes, reply.OtherCauses, err = r.causes(*q.Causes)
 	case q.Preview != nil:
-		reply.Preview, err = r.preview(*q.Preview)
+		reply.Preview, reply.FurtherCopies, err = r.preview(*q.Preview)
 	case q.Show != "":
-		reply.Reminder, reply.CancelledAhead, err = r.show(q.Show, q.Payload)
+		err = r.show(q.Show, q.Payload, reply)
 	case len(q.Receipts[number]) > 0:
 		reply.Receipts, err = r.receipts(q.Receipts[number])
 	case len(q.Watch[number]) > 0:

@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/registry"
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/wire"
 )
@@ -23,12 +25,19 @@ type Bar struct {
 	All bool
 }
 
-// Bars returns what a record bars, if anything. It is far quicker than Decode for one that does not.
-func Bars(cfg *config.Config, shards int32, r *kgo.Record, now time.Time) (Bar, bool) {
-	if r.Topic == cfg.Topics.Input && cfg.Parser.OnlySchedules(stream.MessageOf(r)) {
-		return Bar{}, false
+// Empty reports whether nothing is barred.
+func (b Bar) Empty() bool { return len(b.IDs) == 0 && b.Key == "" && !b.All }
+
+// Bars returns what a record bars. It is far quicker than Decode for one that bars nothing.
+// Nothing is known of one that must be read again later.
+func Bars(ctx context.Context, cfg *config.Config, shards int32, r *kgo.Record, now time.Time) (Bar, *registry.Later) {
+	if m := stream.MessageOf(r); r.Topic == cfg.Topics.Input {
+		decoder, later := decoderFor(ctx, cfg, m)
+		if cfg.Parser.Skips(m) || cfg.Parser.OnlySchedules(m, decoder) && later() == nil {
+			return Bar{}, nil
+		}
 	}
-	item := Decode(cfg, shards, r, now)
+	item, later := Decode(ctx, cfg, shards, r, now)
 	bar := Bar{Home: item.Home}
 	if item.Inbox {
 		bar.Home = r.Partition
@@ -39,11 +48,11 @@ func Bars(cfg *config.Config, shards int32, r *kgo.Record, now time.Time) (Bar, 
 	case c != nil && c.Forbids():
 		bar.IDs = c.IDs
 	case a == nil || item.Refusal != nil || a.Action == contract.Schedule:
-		return Bar{}, false
+		return Bar{}, later
 	case a.ID == "":
 		bar.Key = a.Key
 	default:
 		bar.IDs = []string{a.ID}
 	}
-	return bar, true
+	return bar, nil
 }

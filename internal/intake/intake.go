@@ -1,11 +1,12 @@
-// Package intake turns a Kafka record into what it means: an event, a refusal, a
-// ticket, a command, a result, or nothing. It needs no ledger, so it runs beside the loop.
+// Package intake turns a Kafka record into what it means: an event, a refusal, a skip,
+// a ticket, a command, a result, or "try later". It needs no ledger, so it runs beside the loop.
 //
 // A rule about what a record must look like, or a new way to encode one, belongs here
 // or in contract.
 package intake
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/registry"
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/wire"
 )
@@ -33,6 +35,8 @@ type Item struct {
 	Home int32
 	// Refusal is about Arrival, which then has no event.
 	Refusal *contract.Refusal
+	// Skipped says that the mapping does not want the record.
+	Skipped bool
 	Ticket  *contract.Ticket
 	Command *query.Command
 	Result  *delivery.Evidence
@@ -41,33 +45,37 @@ type Item struct {
 	Fault error
 }
 
-// Decode reads a record of a deployment with this many shards.
-func Decode(cfg *config.Config, shards int32, r *kgo.Record, now time.Time) Item {
+// Decode reads a record of a deployment with this many shards. As with Read, there is no item
+// if the record must be read again later.
+func Decode(ctx context.Context, cfg *config.Config, shards int32, r *kgo.Record, now time.Time) (Item, *registry.Later) {
 	item := Item{Inbox: r.Topic != cfg.Topics.Input, Offset: r.Offset}
 	if r.Attrs.IsControl() {
-		return item
+		return item, nil
 	}
 	m := stream.MessageOf(r)
 	if item.Inbox {
 		if err := item.decodeInbox(m); err != nil {
-			return Item{Inbox: true, Offset: r.Offset, Fault: err}
+			return Item{Inbox: true, Offset: r.Offset, Fault: err}, nil
 		}
-		return item
+		return item, nil
 	}
 	if cfg.Parser.Skips(m) {
-		return item
+		return item, nil
 	}
-	a := &delivery.Arrival{
-		Message:   m,
+	reading, later := Read(ctx, cfg, m, contract.At(now))
+	if item.Skipped = reading.Skipped; item.Skipped || later != nil {
+		return item, later
+	}
+	item.Arrival = &delivery.Arrival{
+		Event: reading.Event, Message: m,
 		Source:    contract.Source{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset},
 		Timestamp: contract.At(r.Timestamp),
 	}
-	a.Event, item.Refusal = cfg.Parser.Parse(m, contract.At(now))
-	item.Arrival, item.Home = a, EveryShard
-	if a.Key != "" {
-		item.Home = stream.Home([]byte(a.Key), shards)
+	item.Refusal, item.Home = reading.Refusal, EveryShard
+	if reading.Key != "" {
+		item.Home = stream.Home([]byte(reading.Key), shards)
 	}
-	return item
+	return item, nil
 }
 
 func (item *Item) decodeInbox(m contract.Message) (err error) {

@@ -14,13 +14,16 @@ import (
 	"github.com/duebell/duebell/internal/wire"
 )
 
+var now = time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC)
+
 func decode(t *testing.T, r *kgo.Record) Item {
 	t.Helper()
 	cfg, err := config.Parse("test.yaml", []byte("destinations: {default: {url: 'http://receiver.invalid'}}"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Decode(cfg, 7, r, time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC))
+	item, _ := Decode(t.Context(), cfg, 7, r, now)
+	return item
 }
 
 func TestInputRecords(t *testing.T) {

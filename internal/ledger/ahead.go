@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"hash/maphash"
+	"slices"
 	"time"
 
 	"github.com/duebell/duebell/internal/delivery"
@@ -24,6 +25,11 @@ var idSeed, keySeed = maphash.MakeSeed(), maphash.MakeSeed()
 // OfID and OfKey return the subject of one reminder, and of all those under a key.
 func OfID(id string) Subject   { return Subject(maphash.String(idSeed, id)) }
 func OfKey(key string) Subject { return Subject(maphash.String(keySeed, key)) }
+
+// subjectsOf lists what may bar a reminder. An event names all of its copies, and a command one.
+func subjectsOf(r *delivery.Record) [3]Subject {
+	return [...]Subject{OfID(r.EventID()), OfID(r.ID), OfKey(r.Key)}
+}
 
 // Warning is of a record that had not been read at takeover, and may forbid a call.
 type Warning struct {
@@ -140,12 +146,12 @@ func (a *Ahead) holds(r *delivery.Record, now time.Time) bool {
 	if a.ofNoReminder() {
 		return false
 	}
-	subject := OfID(r.ID)
-	if a.warnings[subject] == 0 {
-		if subject = OfKey(r.Key); a.warnings[subject] == 0 {
-			return false
-		}
+	subjects := subjectsOf(r)
+	i := slices.IndexFunc(subjects[:], func(s Subject) bool { return a.warnings[s] > 0 })
+	if i < 0 {
+		return false
 	}
+	subject := subjects[i]
 	if a.heldCount == 0 {
 		a.heldSince = now
 	}

@@ -53,7 +53,7 @@ func (a *aside) stopAtReminder(r *delivery.Record, now time.Time) {
 	if !errors.Is(cause, wire.ErrNewer) {
 		cause = ErrNoPayload
 	}
-	if a.set(fmt.Errorf("reminder %q: %w", r.ID, cause)) {
+	if a.set(fmt.Errorf("reminder %q: %w", r.EventID(), cause)) {
 		a.reminder = r.ID
 		return
 	}

@@ -61,13 +61,13 @@ func (c *Calls) Begin(job *dispatch.Job) {
 
 // Serves reports whether a job is of the present tenure, which is still serving.
 func (c *Calls) Serves(job *dispatch.Job) bool {
-	return c.shard != nil && c.shard.phase == query.Serving && c.shard.jobs[job.Reminder.ID] == job
+	return c.shard != nil && c.shard.phase == query.Serving && c.shard.jobs[job.RowID] == job
 }
 
 // Lease stages the record of a call, unless the reminder may not have one after all.
 func (c *Calls) Lease(job *dispatch.Job, now time.Time) (leased bool) {
 	s := c.shard
-	r, fx := s.Update(job.Reminder.ID, delivery.TakeLease{Token: s.shared.Rand.Uint64(), Owner: s.shared.Owner, Window: s.shared.StartWindow, HeldBy: job.HeldBy()}, now)
+	r, fx := s.Update(job.RowID, delivery.TakeLease{Token: s.shared.Rand.Uint64(), Owner: s.shared.Owner, Window: s.shared.StartWindow, HeldBy: job.HeldBy()}, now)
 	if r.State != delivery.Leased {
 		return false
 	}
@@ -151,8 +151,8 @@ func (c *Calls) End(job *dispatch.Job) {
 	if s == nil {
 		return
 	}
-	if s.jobs[job.Reminder.ID] == job {
-		delete(s.jobs, job.Reminder.ID)
+	if s.jobs[job.RowID] == job {
+		delete(s.jobs, job.RowID)
 		s.enqueue(job.Record)
 	}
 	for _, id := range behind {

@@ -43,7 +43,7 @@ func (s *Shard) willOffer(r *delivery.Record) bool {
 	if h := s.calls.holders[line{r.Key, r.Destination}]; h != nil && slices.Contains(h.behind, r.ID) {
 		return true
 	}
-	if slices.Contains(s.Ahead.held[OfID(r.ID)], r.ID) || slices.Contains(s.Ahead.held[OfKey(r.Key)], r.ID) {
+	if subjects := subjectsOf(r); slices.ContainsFunc(subjects[:], func(of Subject) bool { return slices.Contains(s.Ahead.held[of], r.ID) }) {
 		return true
 	}
 	w := &s.timers.due

@@ -102,6 +102,9 @@ func (c *command) acceptAgain(event []byte, now time.Time) {
 		c.skip(a.ID, "it is already in the ledger")
 		return
 	}
+	if len(a.Others) > 0 {
+		c.shard.RaiseLevel(wire.Level2) // whoever wrote it had reached that
+	}
 	c.receipt.Applied++
 	c.shard.accept(a, c.doubt, now)
 }

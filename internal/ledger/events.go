@@ -28,7 +28,12 @@ func (s *Shard) accept(a *delivery.Arrival, doubt *delivery.Doubt, now time.Time
 		s.outbox.Publish(a.Rejected(refusal, contract.At(now)))
 		return
 	}
-	s.Update(a.ID, doubt.Over(delivery.Arrive{Arrival: a, Seq: s.position.Seq}), now)
+	first := s.Current(a.ID, now)
+	if len(a.Others) > 0 || first != nil && len(first.Others) > 0 {
+		fanOut{s, a, doubt, now}.accept(first)
+		return
+	}
+	s.transition(first, doubt.Over(delivery.Arrive{Arrival: a, Seq: s.position.Seq}), now)
 }
 
 // cannotSchedule refuses a reschedule that would have to create its reminder but

@@ -28,7 +28,7 @@ func (p *purger) run(now time.Time) (wake time.Time) {
 		p.next = now.Add(min(PurgeEvery, shared.Retention/4+purgePause))
 		for _, g := range p.shard.store.Groups() {
 			if keep, ends := p.retention(g.State); ends {
-				left = p.purge(g, contract.At(now.Add(-keep)), left)
+				left = p.purge(g, contract.At(now.Add(-keep)), left, now)
 			}
 		}
 		if left == 0 {
@@ -41,7 +41,7 @@ func (p *purger) run(now time.Time) (wake time.Time) {
 	return time.Time{}
 }
 
-func (p *purger) purge(g statestore.Group, before contract.Instant, left int) int {
+func (p *purger) purge(g statestore.Group, before contract.Instant, left int, now time.Time) int {
 	if g.Floor > before {
 		return left
 	}
@@ -53,11 +53,26 @@ func (p *purger) purge(g statestore.Group, before contract.Instant, left int) in
 		left--
 		if s.buffer.row(l.ID) == nil {
 			s.shared.Room.maintenance++
-			s.put(l.ID, s.recordAt(l.ID, l.Seq), nil, nil)
+			p.forget(l.ID, s.recordAt(l.ID, l.Seq), now)
 		}
 		return nil
 	}))
 	return left
+}
+
+// forget deletes a first copy only together with the others.
+func (p *purger) forget(id string, r *delivery.Record, now time.Time) {
+	s, others := p.shard, p.shard.otherCopies(r)
+	for _, other := range others {
+		if keep, ends := p.retention(other.State); !ends || other.Changed.Add(keep) > contract.At(now) {
+			s.transition(r, delivery.Keep{}, now)
+			return
+		}
+	}
+	for _, other := range others {
+		s.put(other.ID, other, nil, nil)
+	}
+	s.put(id, r, nil, nil)
 }
 
 // retention is how long after it was last seen a reminder is remembered.

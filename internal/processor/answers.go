@@ -45,10 +45,13 @@ func (p *Processor) Answer(ctx context.Context, q query.Question) (reply query.R
 	if q.Reload {
 		p.Reload()
 	}
-	var faults []query.RuleFault
+	var (
+		faults  []query.RuleFault
+		skipped int64
+	)
 	err = p.look(func(v *inspect.View) (err error) {
 		if q.Status {
-			faults = v.RuleFaults
+			faults, skipped = v.RuleFaults, v.Skipped
 			// Whoever asks plays the loads out, unless it may be of a build that cannot.
 			if reply.Lanes, reply.Loads, err = v.LaneReport(p.Level() < wire.Level2); err != nil {
 				return err
@@ -62,6 +65,7 @@ func (p *Processor) Answer(ctx context.Context, q query.Question) (reply query.R
 	}
 	reply.Processor = query.Processor{Instance: p.store.Instance(), URL: p.member.URL, Version: telemetry.Version(), MaxFormatLevel: p.member.Level}
 	reply.Level, reply.Processor.DryRun, reply.Processor.RuleFaults = p.Level(), p.Config().DryRun, faults
+	reply.Processor.Skipped = skipped
 	reply.Processor.Problems, reply.Processor.Notices = p.problems.list()
 	if q.Status || q.Reload {
 		reply.Processor.Settings, reply.Processor.Blind = p.describeSettings(), p.unread.report().blind

@@ -79,6 +79,9 @@ func New(ctx context.Context, cfg *config.Config, o Options) (_ *Processor, err 
 	if o.SkipUnreadable {
 		s.skip = func(err error) { s.problems.notice(fmt.Sprintf("--skip-unreadable has passed over %v", err)) }
 	}
+	if o.SkipUnreadable && cfg.Registry != nil {
+		cfg.Registry.RefuseForbidden()
+	}
 	o.store.Log, o.store.Failed, o.store.Skip = o.Log, s.fail, s.skip
 	if s.store, err = statestore.Open(cfg.StateDir, o.store); err != nil {
 		return nil, err

@@ -47,6 +47,8 @@ type reader struct {
 	following map[int32]*following
 	// reopen takes every shard over anew.
 	reopen func()
+	// waits are the goroutines of the partitions that are paused.
+	waits sync.WaitGroup
 
 	mu        sync.Mutex
 	changes   []func()
@@ -57,6 +59,8 @@ type following struct {
 	*takeover
 	// next is what is expected from each topic.
 	next map[string]*ledger.Mark
+	// paused says that the input waits for a schema.
+	paused bool
 }
 
 func newReader(s *site, extra kgo.Opt) (*reader, error) {
@@ -93,7 +97,7 @@ func (r *reader) follow(t *takeover) {
 		next[names.Inbox()] = &from.Inbox
 	}
 	r.change(func() {
-		r.following[t.Shard] = &following{t, next}
+		r.following[t.Shard] = &following{takeover: t, next: next}
 		partitions := map[string]map[int32]kgo.Offset{}
 		for topic, mark := range next {
 			partitions[topic] = map[int32]kgo.Offset{t.Shard: kgo.NewOffset().At(mark.Offset)}
@@ -115,12 +119,14 @@ func (r *reader) unfollow(t *ownership.Tenure) {
 			r.problems.set(readProblem(topic, t.Shard), nil)
 		}
 		r.client.RemoveConsumePartitions(partitions)
+		r.resume(f)
 	})
 }
 
 func (r *reader) run(ctx context.Context, reopen func()) {
 	r.reopen = reopen
 	defer r.client.Close()
+	defer r.waits.Wait()
 	for ctx.Err() == nil {
 		poll, cancel := context.WithCancel(ctx)
 		r.mu.Lock()
@@ -188,7 +194,7 @@ func (r *reader) unpack(ctx context.Context, f *following, part kgo.FetchTopicPa
 		part.Records = records
 		r.deliver(ctx, f, part)
 		slices++
-		if slices >= packedSlices && len(records) > 0 || !f.Held() {
+		if slices >= packedSlices && len(records) > 0 || !f.Held() || f.paused && part.Topic == r.Config().Topics.Input {
 			return errEnough
 		}
 		return nil
@@ -206,15 +212,23 @@ func (r *reader) deliver(ctx context.Context, f *following, part kgo.FetchTopicP
 	if part.Topic == cfg.Topics.Input && part.Err == nil {
 		f.inputEnd.Store(part.HighWatermark)
 	}
+	asking, cancel := context.WithTimeout(ctx, schemaPatience)
+	defer cancel()
 	for records := part.Records; len(records) > 0 && f.Held(); {
 		n := 0
 		for size := 0; n < len(records) && size < chunkBytes; n++ {
 			size += recordBytes + len(records[n].Value)
 		}
-		c := chunk{f.Tenure, make([]intake.Item, n)}
-		for i, record := range records[:n] {
-			c.items[i] = intake.Decode(cfg, r.layout.Shards, record, now)
-			r.reportJunk(part, &c.items[i])
+		c := chunk{f.Tenure, make([]intake.Item, 0, n)}
+		for _, record := range records[:n] {
+			item, later := intake.Decode(asking, cfg, r.layout.Shards, record, now)
+			if later != nil {
+				r.pause(ctx, f, record.Offset, later.Ref)
+				n = len(records)
+				break
+			}
+			r.reportJunk(part, &item)
+			c.items = append(c.items, item)
 		}
 		select {
 		case r.chunks <- c:

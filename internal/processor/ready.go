@@ -70,6 +70,7 @@ func (p *Processor) snapshot() (*snapshot, error) {
 	s, ok := ask(ctx, l, func(now time.Time) *snapshot {
 		s := &snapshot{joined: l.machine.Joined(), stopping: !l.departure.began.IsZero(), unsettled: l.seat.unready(), totals: l.engine.Totals()}
 		s.Now, s.Config, s.Lanes, s.RuleFaults = now, p.Config(), l.engine.Lanes(now), l.engine.RuleFaults(now)
+		s.Skipped = l.engine.Skipped()
 		for _, number := range l.machine.Shards() {
 			shard := l.takeovers[number].describe()
 			if unread := p.unread.report().byShard[number]; shard.Phase == query.Serving {
@@ -96,6 +97,9 @@ func (t *takeover) describe() inspect.Shard {
 	s := inspect.Shard{Held: t.Held}
 	s.Number, s.Owner, s.Phase, s.RestoreRemaining = t.Shard, t.store.Instance(), query.Restoring, t.toRestore.Load()
 	s.Forwards = t.Shard >= t.layout.Shards
+	if later := t.needsSchema.Load(); later != nil {
+		s.NeedsSchema = later.Error()
+	}
 	held, since := 0, time.Time{}
 	if open := t.loop.engine.Shard(t.Shard); open != nil {
 		held, since = open.Ahead.Held()

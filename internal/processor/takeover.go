@@ -9,6 +9,7 @@ import (
 
 	"github.com/duebell/duebell/internal/ledger"
 	"github.com/duebell/duebell/internal/ownership"
+	"github.com/duebell/duebell/internal/registry"
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/topics"
 	"github.com/duebell/duebell/internal/wire"
@@ -24,6 +25,8 @@ type takeover struct {
 
 	// inputEnd is the last end seen.
 	inputEnd atomic.Int64
+	// needsSchema is why the registry keeps the input waiting, or nil.
+	needsSchema atomic.Pointer[registry.Later]
 	// groupOffset is the shard's own, from before the restore.
 	groupOffset int64
 	// restored belongs to the loop. It is nil until the shard is open.

@@ -97,7 +97,11 @@ func (f Filter) Check() error {
 		return invalid("status: give an HTTP status, such as 400")
 	}
 	tooLong := func(text string) bool { return len(text) > contract.MaxKeyBytes }
-	if len(f.IDs) > MaxIDs || slices.Contains(f.IDs, "") || slices.ContainsFunc(f.IDs, tooLong) || tooLong(f.Key) || tooLong(f.ProviderMessageID) {
+	idTooLong := func(name string) bool {
+		id, _ := delivery.SplitCopyName(name)
+		return tooLong(id)
+	}
+	if len(f.IDs) > MaxIDs || slices.Contains(f.IDs, "") || slices.ContainsFunc(f.IDs, idTooLong) || tooLong(f.Key) || tooLong(f.ProviderMessageID) {
 		return invalid("a filter may have at most %d ids, and an id, a key or a provider's id has 1 to %d bytes", MaxIDs, contract.MaxKeyBytes)
 	}
 	if !f.Since.IsZero() && !f.Until.IsZero() && !f.Since.Before(f.Until) {

@@ -117,19 +117,22 @@ type ShardReply struct {
 	Shard
 	Restored bool `json:"restored"`
 
-	Groups         []Group          `json:"groups,omitempty"`
-	Pauses         []Pause          `json:"pauses,omitempty"`
-	Overrides      []Override       `json:"overrides,omitempty"`
-	Refusals       Refusals         `json:"refusals,omitzero"`
-	Causes         []Cause          `json:"causes,omitempty"`
-	OtherCauses    map[string]int64 `json:"other_causes,omitempty"`
-	Count          int64            `json:"count,omitempty"`
-	Rows           []Row            `json:"rows,omitempty"`
-	Preview        *Preview         `json:"preview,omitempty"`
-	Reminder       *Reminder        `json:"reminder,omitempty"`
-	CancelledAhead bool             `json:"cancelled_ahead,omitempty"`
-	Receipts       []Receipt        `json:"receipts,omitempty"`
-	Watched        *WaveCount       `json:"watched,omitempty"`
+	Groups      []Group          `json:"groups,omitempty"`
+	Pauses      []Pause          `json:"pauses,omitempty"`
+	Overrides   []Override       `json:"overrides,omitempty"`
+	Refusals    Refusals         `json:"refusals,omitzero"`
+	Causes      []Cause          `json:"causes,omitempty"`
+	OtherCauses map[string]int64 `json:"other_causes,omitempty"`
+	Count       int64            `json:"count,omitempty"`
+	Rows        []Row            `json:"rows,omitempty"`
+	Preview     *Preview         `json:"preview,omitempty"`
+	Reminder    *Reminder        `json:"reminder,omitempty"`
+	OtherCopies []Reminder       `json:"other_copies,omitempty"`
+	// FurtherCopies counts those in Preview that an id of the filter has matched beyond its first.
+	FurtherCopies  int64      `json:"further_copies,omitempty"`
+	CancelledAhead bool       `json:"cancelled_ahead,omitempty"`
+	Receipts       []Receipt  `json:"receipts,omitempty"`
+	Watched        *WaveCount `json:"watched,omitempty"`
 }
 
 // WaveCount counts replayed reminders by how their first call went.

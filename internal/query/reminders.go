@@ -58,6 +58,8 @@ func (c *Cursor) UnmarshalText(text []byte) error {
 type Row struct {
 	ID  string `json:"id"`
 	Key string `json:"key"`
+	// Copy counts from 1 among the reminders of an event with several destinations.
+	Copy int `json:"copy,omitempty"`
 	Labels
 	Detail    string `json:"detail"`
 	Attempts  int    `json:"attempts"`
@@ -74,6 +76,17 @@ type Row struct {
 	Expires time.Time `json:"expires_at,omitzero"`
 	Shard   int32     `json:"shard"`
 	Cursor  Cursor    `json:"cursor"`
+}
+
+// Name selects just this reminder among a filter's IDs, where the id would take every copy.
+func (r Row) Name() string { return delivery.CopyName(r.ID, r.Copy) }
+
+// CopyFor is the destination if that is needed beside the id to name the reminder, and else empty.
+func (r Row) CopyFor() string {
+	if r.Copy == 0 {
+		return ""
+	}
+	return r.Destination
 }
 
 // OpenDeadline is Expires, unless nothing can send the reminder any more.
@@ -166,7 +179,7 @@ type Entry struct {
 // Found is the answer to asking every shard for an id.
 type Found struct {
 	Coverage
-	// Reminders has more than one only if the id was sent under different keys.
+	// Reminders has one for each destination, and for each key that the id was sent under.
 	Reminders []Reminder `json:"reminders"`
 	// CancelledAhead says that a cancel for the id is waiting for its reminder.
 	CancelledAhead bool `json:"cancelled_ahead"`
@@ -183,6 +196,11 @@ type Accepted struct {
 // UnknownToReschedule is the warning for a reschedule without a key, of an id that no shard has.
 const UnknownToReschedule = "no reminder has this id yet, so the reschedule schedules it with the id as its key; if one is on its way under another key, both will be sent"
 
+// Keys counts those that the id was sent under. The copies under one are together.
+func (f Found) Keys() int {
+	return len(slices.CompactFunc(slices.Clone(f.Reminders), func(a, b Reminder) bool { return a.Key == b.Key }))
+}
+
 // Key returns the one that the id is kept under, or "" if no reminder has the id.
 func (f Found) Key() (string, error) {
 	switch {
@@ -190,7 +208,7 @@ func (f Found) Key() (string, error) {
 		return "", fmt.Errorf("shards %v did not answer, so it cannot be looked up", f.Missing)
 	case len(f.Reminders) == 0:
 		return "", nil
-	case len(f.Reminders) > 1:
+	case f.Keys() > 1:
 		return "", errors.New("the ledger has this id under several")
 	case strings.ContainsRune(f.Reminders[0].Key, utf8.RuneError):
 		return "", errors.New("the one in the ledger is not text")

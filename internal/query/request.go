@@ -68,7 +68,7 @@ func (o Order) Forbids() bool { return o.Kind == KindCancel || o.Kind == KindEra
 // Request asks for an operation, or for its preview.
 type Request struct {
 	Order
-	// ID names one reminder. Otherwise Filter selects them.
+	// ID names one event, and a Filter beside it can choose among its destinations. Otherwise Filter selects.
 	ID     string `json:"id,omitempty"`
 	Filter Filter `json:"filter,omitzero"`
 	// Limit takes only the oldest so many; zero is all.
@@ -97,6 +97,14 @@ func (r Request) StopFraction() float64 { return *cmp.Or(r.StopOn429, new(Defaul
 // FailureFraction is StopOnFailure with its default.
 func (r Request) FailureFraction() float64 {
 	return *cmp.Or(r.StopOnFailure, new(DefaultStopOnFailure))
+}
+
+// Target returns what the request selects, as one filter.
+func (r Request) Target() Filter {
+	if r.ID == "" {
+		return r.Filter
+	}
+	return Filter{IDs: []string{r.ID}, Destination: r.Filter.Destination}
 }
 
 // Bounds on what an operator writes, which each reminder's timeline keeps.
@@ -139,8 +147,8 @@ func (r Request) checkTarget() error {
 		return invalid("a %s takes its destination and region in the filter", r.Kind)
 	case r.Kind == KindErase && (r.Filter.Key == "" || len(r.Filter.Values()) > 1 || r.Limit != 0):
 		return invalid("an erase takes a key in its filter, and no other filter and no limit")
-	case r.ID != "" && (!r.Filter.Empty() || r.Rejected):
-		return invalid("give an id or a filter, not both")
+	case r.ID != "" && (len(r.Filter.Values()) > min(len(r.Filter.Destination), 1) || r.Rejected):
+		return invalid("give an id or a filter, not both; beside an id, only a destination can choose among its copies")
 	case !scoped && r.ID == "" && r.Filter.Empty() && !r.Rejected:
 		return invalid("give an id or at least one filter; a %s of everything is refused", r.Kind)
 	case r.Rejected:

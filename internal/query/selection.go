@@ -13,10 +13,10 @@ const (
 
 // Selection returns the request's id or filter as the audit log keeps it.
 func (r Request) Selection() string {
-	if r.ID != "" {
+	if r.ID != "" && r.Filter.Empty() {
 		return r.ID
 	}
-	v := r.Filter.Values()
+	v := r.Target().Values()
 	if ids := v["ids"]; len(ids) > listedIDs {
 		v["ids"] = ids[:listedIDs]
 		v.Set("more_ids", strconv.Itoa(len(ids)-listedIDs))

@@ -127,6 +127,8 @@ type Shard struct {
 	Forwards bool `json:"forwards,omitempty"`
 	// Unread is set if its input or its inbox has waited for longer than StallAfter.
 	Unread *Unread `json:"unread,omitempty"`
+	// NeedsSchema says why the registry keeps its input waiting.
+	NeedsSchema string `json:"needs_schema,omitempty"`
 	// TicketLate is how long a retry has been due without its ticket, if that is over StallAfter.
 	TicketLate float64 `json:"ticket_late_seconds,omitempty"`
 }
@@ -137,6 +139,14 @@ func (s Status) TicketLate() (seconds float64) {
 		seconds = max(seconds, shard.TicketLate)
 	}
 	return seconds
+}
+
+// Skipped is the sum of the processors'.
+func (s Status) Skipped() (records int64) {
+	for _, p := range s.Processors {
+		records += p.Skipped
+	}
+	return records
 }
 
 // Unread is committed records that a shard is slow to read.
@@ -170,8 +180,10 @@ type Processor struct {
 	// Blind says why it cannot tell whether its input waits.
 	Blind string `json:"blind,omitempty"`
 	// Settings is nil for a build of the first format level.
-	Settings   *Settings   `json:"settings,omitempty"`
-	DryRun     bool        `json:"dry_run,omitempty"`
+	Settings *Settings `json:"settings,omitempty"`
+	DryRun   bool      `json:"dry_run,omitempty"`
+	// Skipped counts, since it started, the records for which mapping.when was false.
+	Skipped    int64       `json:"skipped_records,omitempty"`
 	RuleFaults []RuleFault `json:"failed_rules,omitempty"`
 }
 

@@ -32,8 +32,10 @@ type Expr struct {
 	source  string
 	program *vm.Program
 	uses    []string
-	path    Path
-	slip    string
+	// nilTests lists the variables that are themselves compared with nil, or stand before ??.
+	nilTests []string
+	path     Path
+	slip     string
 }
 
 // Compile checks source, which may refer to vars and to no other variable. The error is one
@@ -48,7 +50,7 @@ func (d Dialect) Compile(source string, vars ...string) (*Expr, error) {
 	if err != nil {
 		return nil, compileError(source, err)
 	}
-	e := &Expr{source: source, path: pathOf(tree.Node), slip: slipIn(tree.Node, vars)}
+	e := &Expr{source: source, path: pathOf(tree.Node), slip: slipIn(tree.Node, vars), nilTests: nilTestsIn(tree.Node)}
 	e.uses, err = variables(tree.Node, vars)
 	if err != nil {
 		return nil, err
@@ -107,6 +109,9 @@ func (e *Expr) Eval(env map[string]any) (any, error) {
 // Uses reports whether the expression refers to the variable, so that a caller
 // can skip preparing one that is never read.
 func (e *Expr) Uses(name string) bool { return slices.Contains(e.uses, name) }
+
+// ExpectsNil reports whether the expression provides for the variable itself being nil.
+func (e *Expr) ExpectsNil(name string) bool { return slices.Contains(e.nilTests, name) }
 
 // Slip describes a part that is hardly meant as it is written. It is empty if none was found.
 func (e *Expr) Slip() string { return e.slip }

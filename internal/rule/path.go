@@ -40,6 +40,28 @@ func pathOf(node ast.Node) (p Path) {
 	}
 }
 
+func nilTestsIn(root ast.Node) (names []string) {
+	ast.Walk(&root, visitor(func(node *ast.Node) {
+		if n, ok := (*node).(*ast.BinaryNode); ok {
+			if variable, ok := testedForNil(n).(*ast.IdentifierNode); ok {
+				names = append(names, variable.Value)
+			}
+		}
+	}))
+	return names
+}
+
+// testedForNil returns the side that stands before ?? or is compared with nil, if one does.
+func testedForNil(n *ast.BinaryNode) ast.Node {
+	switch {
+	case n.Operator == "??" || is[*ast.NilNode](n.Right):
+		return n.Left
+	case is[*ast.NilNode](n.Left):
+		return n.Right
+	}
+	return nil
+}
+
 // requirePaths has each step of a path fail if it is missing. That is not so before ??, in a
 // comparison with nil, or in a path that has a ?. in it.
 func requirePaths(root *ast.Node) {
@@ -51,11 +73,7 @@ func requirePaths(root *ast.Node) {
 		case *ast.CallNode:
 			untouched[n.Callee] = true
 		case *ast.BinaryNode:
-			if n.Operator == "??" || is[*ast.NilNode](n.Right) {
-				markSteps(mayLack, n.Left)
-			} else if is[*ast.NilNode](n.Left) {
-				markSteps(mayLack, n.Right)
-			}
+			markSteps(mayLack, testedForNil(n))
 		}
 	}))
 	ast.Walk(root, visitor(func(node *ast.Node) {

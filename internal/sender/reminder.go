@@ -29,7 +29,7 @@ type Reminder struct {
 // ReminderOf describes a record's next request.
 func ReminderOf(r *delivery.Record, payload []byte) Reminder {
 	return Reminder{
-		ID: r.ID, Key: r.Key, Type: r.Type, Destination: r.Destination, Region: r.Region, SchemaVersion: r.SchemaVersion,
+		ID: r.EventID(), Key: r.Key, Type: r.Type, Destination: r.Destination, Region: r.Region, SchemaVersion: r.SchemaVersion,
 		NotBefore: r.NotBefore, Deadline: r.Deadline, Payload: payload, Traceparent: r.Asker.Traceparent, Tracestate: r.Asker.Tracestate,
 		Attempt: r.Attempts + 1, AfterUnknown: r.Unknown != delivery.NoReason,
 		AfterRefusal: r.Throttles > 0 && (r.Status == http.StatusUnauthorized || r.Status == http.StatusForbidden),

@@ -15,6 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
+
+	"github.com/duebell/duebell/internal/credential"
 )
 
 // Cluster says how to reach the brokers. TLS and SASL may be nil.
@@ -83,7 +85,10 @@ func (c Cluster) fix(err error) string {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, misnamed := errors.AsType[x509.HostnameError](err)
 	op, _ := errors.AsType[*net.OpError](err)
+	_, noToken := errors.AsType[credential.Missing](err)
 	switch {
+	case noToken:
+		return "check kafka.sasl, and whatever gives out its credentials"
 	case isDialError(err):
 		return "start it or correct kafka.brokers (`duebell dev` runs an embedded one)"
 	case misnamed:
@@ -92,6 +97,10 @@ func (c Cluster) fix(err error) string {
 		return "if the listener requires a client certificate, set kafka.tls.cert and kafka.tls.key to one that it trusts"
 	case untrusted:
 		return "set kafka.tls.ca to the authority that signed the broker's certificate"
+	case errors.Is(err, kerr.SaslAuthenticationFailed) && c.SASL.Name() == "OAUTHBEARER":
+		return "check the token's issuer, audience and scopes against the listener's, and kafka.sasl.extensions"
+	case errors.Is(err, kerr.SaslAuthenticationFailed) && c.SASL.Name() == "AWS_MSK_IAM":
+		return "check that the AWS identity is allowed kafka-cluster:Connect on this cluster"
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
 		return "check kafka.sasl.username and kafka.sasl.password"
 	case errors.Is(err, kerr.UnsupportedSaslMechanism), errors.Is(err, kerr.IllegalSaslState):

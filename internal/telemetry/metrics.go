@@ -34,7 +34,7 @@ type Metrics struct {
 	forwarded, overdue                          *prometheus.CounterVec
 	callSeconds, attemptsPerEnding, lateSeconds *prometheus.HistogramVec
 	ackSeconds, commitSeconds                   prometheus.Histogram
-	commitFailures, slowCommits                 prometheus.Counter
+	commitFailures, slowCommits, skipped        prometheus.Counter
 	inputGaps, ruleFailures                     *prometheus.CounterVec
 }
 
@@ -70,6 +70,7 @@ func NewMetrics(reg prometheus.Registerer) *Metrics {
 		lateSeconds:       histogram("lateness_seconds", "Time from due to the start of the call.", slow, "region", "destination"),
 		ackSeconds:        histogram("ack_seconds", "Time from a transaction's oldest input record to its commit.", slow).WithLabelValues().(prometheus.Histogram),
 		commitSeconds:     histogram("commit_seconds", "Length of transactions that committed.", quick).WithLabelValues().(prometheus.Histogram),
+		skipped:           counter("records_skipped_total", "Records for which mapping.when was false.").WithLabelValues(),
 		commitFailures:    counter("commit_failures_total", "Transactions that did not commit, or were not confirmed.").WithLabelValues(),
 		slowCommits:       counter("commits_too_slow_total", "Transactions that left less than a tenth of start_window for their calls to start.").WithLabelValues(),
 	}
@@ -134,6 +135,9 @@ func (m *Metrics) Shard(partition int32, forwarded, ticketsOverdue int) {
 	m.overdue.WithLabelValues(label).Add(float64(ticketsOverdue))
 	m.inputGaps.WithLabelValues(label)
 }
+
+// Skipped counts records that the mapping did not want.
+func (m *Metrics) Skipped(n int) { m.skipped.Add(float64(n)) }
 
 // InputGap counts a position that was outside its log.
 func (m *Metrics) InputGap(partition int32) {

@@ -1,12 +1,13 @@
 // Package trial takes one record through a configuration, with the code that a processor
-// runs, and says what each step gives. It sends nothing.
+// runs, and says what each step gives. It sends nothing, and asks only a schema registry.
 package trial
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +21,11 @@ import (
 
 // Input is a record, and the replies to judge. Any of those may be nil.
 type Input struct {
-	Record                            contract.Message
+	Record contract.Message
+	// Source is empty unless the record was read from the topic.
+	Source string
+	// Destination, if set, is the only one whose copy is followed.
+	Destination                       string
 	PrecheckReply, Reply, LookupReply *http.Response
 }
 
@@ -32,9 +37,11 @@ type Report struct {
 
 // Step is what one gives, for people. It holds no secret.
 type Step struct {
-	Name   string   `json:"name"`
-	Text   string   `json:"text"`
-	Errors []string `json:"errors,omitempty"`
+	Name string `json:"name"`
+	// Destination is set if the event has several.
+	Destination string   `json:"destination,omitempty"`
+	Text        string   `json:"text"`
+	Errors      []string `json:"errors,omitempty"`
 }
 
 // trial is a ledger of one reminder, on a clock that jumps to when that is due.
@@ -68,47 +75,47 @@ func (t *trial) fail(format string, args ...any) {
 // Run needs a configuration that was loaded with its secrets.
 func Run(ctx context.Context, cfg *config.Config, in Input, now time.Time) Report {
 	t := &trial{Report: Report{OK: true}, Input: in, mask: newMasker(cfg.References), now: contract.At(now)}
-	event, ok := t.read(cfg.Parser)
+	event, ok := t.read(ctx, cfg)
 	if !ok {
 		return t.Report
 	}
-	t.to, t.payload = cfg.Destinations.Get(event.Destination), event.Payload
-	if t.to == nil || event.Action != contract.Schedule && event.Action != contract.Reschedule {
-		t.say("call", "None is made for this event itself.")
-		return t.Report
-	}
-	if t.wait(&delivery.Arrival{Event: event, Message: in.Record}) {
-		t.request(ctx)
+	for _, name := range t.destinationsOf(event) {
+		first := len(t.Steps)
+		event.Destination = name
+		t.follow(ctx, cfg.Destinations.Get(name), event, now)
+		for i := first; i < len(t.Steps) && len(event.Others) > 0; i++ {
+			t.Steps[i].Destination = name
+		}
 	}
 	return t.Report
 }
 
-func (t *trial) read(parser *contract.Parser) (contract.Event, bool) {
-	var record strings.Builder
-	if t.Record.Key != nil {
-		fmt.Fprintf(&record, "key: %s\n", t.Record.Key)
+func (t *trial) destinationsOf(event contract.Event) []string {
+	all := event.Destinations()
+	chosen := slices.DeleteFunc(slices.Clone(all), func(name string) bool {
+		return t.Destination != "" && contract.FoldName(name) != contract.FoldName(t.Destination)
+	})
+	switch {
+	case len(chosen) == 0:
+		t.fail("it does not go to %s", t.Destination)
+	case len(chosen) > 1 && cmp.Or(t.PrecheckReply, t.Reply, t.LookupReply) != nil:
+		t.fail("it goes to %s; say with --destination whose reply this is", strings.Join(all, " and "))
+		return nil
 	}
-	for _, h := range t.Record.Headers {
-		fmt.Fprintf(&record, "header %s: %s\n", h.Key, h.Value)
+	return chosen
+}
+
+// follow takes the event's copy for one destination, which may be nil, to its call.
+func (t *trial) follow(ctx context.Context, to *destination.Destination, event contract.Event, now time.Time) {
+	if to == nil || event.Action != contract.Schedule && event.Action != contract.Reschedule {
+		t.say("call", "None is made for this event itself.")
+		return
 	}
-	t.say("record", "%s%s", &record, t.Record.Value)
-	if parser.Skips(t.Record) {
-		t.fail("it would be skipped, since its key is not a path under uns.contract")
-		return contract.Event{}, false
+	event.Others = nil
+	t.to, t.payload, t.record, t.now = to, event.Payload, delivery.Record{}, contract.At(now)
+	if t.wait(&delivery.Arrival{Event: event, Message: t.Record}) {
+		t.request(ctx)
 	}
-	event, refusal := parser.Parse(t.Record, t.now)
-	if refusal != nil {
-		t.say("event", "")
-		t.fail("rejected as %s: %s", refusal.Reason, refusal.Detail)
-		return event, false
-	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(event.Normal()) // the payload has been checked
-	t.say("event", "%s", &text)
-	return event, true
 }
 
 // skipWaits fires each of the reminder's timers, and returns the reason for the last.

@@ -22,7 +22,8 @@ const (
 	TLS Listener = "TLS"
 	// MutualTLS requires a client certificate.
 	MutualTLS Listener = "MUTUAL"
-	// SASL takes PLAIN, and for Admin also SCRAM-SHA-256 and SCRAM-SHA-512.
+	// SASL takes PLAIN, and for Admin also SCRAM-SHA-256 and SCRAM-SHA-512. On Kafka it takes
+	// OAUTHBEARER too, with a JWT that has no signature, and ends the session when that expires.
 	SASL Listener = "SASL"
 )
 
@@ -108,6 +109,7 @@ func secondOptions(certs Certificates) KafkaOptions {
 	const (
 		plainModule = "org.apache.kafka.common.security.plain.PlainLoginModule required"
 		scramModule = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+		oauthModule = `org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="kafka";`
 	)
 	scram := fmt.Sprintf("=[name=%s,password=%s]", Admin, Password)
 	return KafkaOptions{
@@ -125,10 +127,12 @@ func secondOptions(certs Certificates) KafkaOptions {
 			"ssl.truststore.certificates":          certs.Authority.Cert,
 			"listener.name.mutual.ssl.client.auth": "required",
 
-			"sasl.enabled.mechanisms":                           "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+			"sasl.enabled.mechanisms":                           "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
 			"listener.name.sasl.plain.sasl.jaas.config":         fmt.Sprintf("%s user_%s=%q user_%s=%q;", plainModule, Admin, Password, Restricted, Password),
 			"listener.name.sasl.scram-sha-256.sasl.jaas.config": scramModule,
 			"listener.name.sasl.scram-sha-512.sasl.jaas.config": scramModule,
+			"listener.name.sasl.oauthbearer.sasl.jaas.config": oauthModule,
+			"listener.name.sasl.oauthbearer.connections.max.reauth.ms": millis(time.Hour),
 
 			"transactional.id.expiration.ms":                             millis(idExpiry),
 			"transaction.remove.expired.transaction.cleanup.interval.ms": millis(time.Second),

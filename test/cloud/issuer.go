@@ -32,6 +32,24 @@ type Issuer struct {
 
 // StartIssuer returns one whose tokens last for life.
 func StartIssuer(t testing.TB, life time.Duration) *Issuer {
+	return startIssuer(t, life, func(string) string { return TokenPrefix + rand.Text() })
+}
+
+// StartJWTIssuer returns one whose tokens are as JWT makes them, for the scope that is asked for.
+func StartJWTIssuer(t testing.TB, life time.Duration, subject string) *Issuer {
+	return startIssuer(t, life, func(scope string) string { return JWT(subject, scope, life) })
+}
+
+// JWT returns a token without a signature. Each begins with JWTPrefix.
+func JWT(subject, scope string, life time.Duration) string {
+	claims := fmt.Appendf(nil, `{"sub": %q, "scope": %q, "jti": %q, "exp": %.3f}`, subject, scope, rand.Text(), float64(time.Now().Add(life).UnixMilli())/1000)
+	return JWTPrefix + base64.RawURLEncoding.EncodeToString(claims) + "."
+}
+
+// JWTPrefix is {"alg":"none"}.
+const JWTPrefix = "eyJhbGciOiJub25lIn0."
+
+func startIssuer(t testing.TB, life time.Duration, issue func(scope string) string) *Issuer {
 	i := &Issuer{valid: map[string]time.Time{}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		known := knows(r)
@@ -46,7 +64,7 @@ func StartIssuer(t testing.TB, life time.Duration) *Issuer {
 			w.WriteHeader(http.StatusUnauthorized)
 			fmt.Fprintf(w, `{"error": "invalid_client", "error_description": %q}`, "not "+r.PostForm.Encode())
 		default:
-			token := TokenPrefix + rand.Text()
+			token := issue(r.PostFormValue("scope"))
 			i.valid[token] = time.Now().Add(life)
 			fmt.Fprintf(w, `{"access_token": %q, "token_type": "bearer", "expires_in": %d}`, token, life/time.Second)
 		}

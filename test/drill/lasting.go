@@ -130,7 +130,7 @@ func (d *drill) lift(ctx context.Context) error {
 	}
 	var cancels trace.Trace
 	for _, a := range slices.Concat(d.arrivals, d.bulk) {
-		if !d.topics.hasEnded(a.ID) {
+		if !d.topics.hasEnded(a) {
 			cancels = append(cancels, trace.Arrival{Action: trace.Cancel, ID: a.ID, Key: a.Key, Partitioner: a.Partitioner})
 		}
 	}

@@ -34,7 +34,7 @@ type options struct {
 	span, session               time.Duration
 	slack, patience             time.Duration
 	rate                        int
-	speed                       float64
+	speed, fanOut               float64
 	trace, bin, out             string
 	brokers, review             []string
 	keep, midTransaction, quiet bool
@@ -90,6 +90,7 @@ func parseOptions(args []string) (options, error) {
 	flags := flag.NewFlagSet("drill", flag.ExitOnError)
 	flags.Uint64Var(&o.seed, "seed", 0, "draws the trace, the faults and the receiver's replies (default: at random)")
 	flags.IntVar(&o.reminders, "reminders", 200_000, "reminders to generate")
+	flags.Float64Var(&o.fanOut, "fan-out", 0.1, "the `share` of them that go to two destinations")
 	flags.DurationVar(&o.span, "duration", 5*time.Minute, "time over which they come due")
 	flags.IntVar(&o.faults, "faults", 50, "faults to spread over the trace")
 	flags.IntVar(&o.rate, "rate", 0, "each region's limit, in calls a second (default: 90% of the trace's peak; with --lasting, 50 for each limited destination)")
@@ -180,7 +181,7 @@ func (o options) arrivals() (trace.Trace, error) {
 		return trace.Lasting(o.seed, o.span, o.rate, o.lasting), nil
 	}
 	if o.trace == "" {
-		return trace.Generate(o.seed, o.reminders, o.span), nil
+		return trace.Generate(o.seed, o.reminders, o.span).FanOut(o.seed, o.fanOut), nil
 	}
 	file, err := os.Open(o.trace)
 	if err != nil {

@@ -34,7 +34,7 @@ func (t *topics) replay(ctx context.Context, arrivals trace.Trace, start time.Ti
 			r.Partition = int32(murmur2.Partition(r, partitions))
 		}
 		if a.Action != trace.Cancel {
-			t.expect(a.ID)
+			t.expect(a)
 		}
 		pending.Add(1)
 		t.client.Produce(ctx, r, func(_ *kgo.Record, err error) {

@@ -34,8 +34,8 @@ type receiver struct {
 
 	mu       sync.Mutex
 	requests []check.Request
-	seen     map[string]int
-	accepted map[string]bool
+	seen     map[reminder]int
+	accepted map[reminder]bool
 	// script, if set, gives each request its status in place of the dice.
 	script func(check.Request) (status int)
 }
@@ -49,7 +49,7 @@ func startReceiver(seed uint64) (*receiver, error) {
 	}
 	r := &receiver{
 		url: "http://" + listener.Addr().String(), seed: seed, began: time.Now(),
-		seen: map[string]int{}, accepted: map[string]bool{},
+		seen: map[reminder]int{}, accepted: map[reminder]bool{},
 	}
 	r.server = &http.Server{Handler: r, ConnContext: func(ctx context.Context, c net.Conn) context.Context {
 		return context.WithValue(ctx, connKey{}, c)
@@ -85,6 +85,7 @@ func (r *receiver) idle() bool {
 
 func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	q := check.Request{At: arrivalOn(request.Context().Value(connKey{}).(net.Conn)), Lookup: request.URL.Path == "/lookup"}
+	q.Destination = request.URL.Query().Get("to")
 	if q.Lookup {
 		q.ID = request.URL.Query().Get("id")
 	} else {
@@ -111,11 +112,12 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 func (r *receiver) decide(q *check.Request) time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.seen[q.ID]++
+	which := reminder{q.ID, q.Destination}
+	r.seen[which]++
 	hash := fnv.New64a()
-	hash.Write([]byte(q.ID))
+	hash.Write([]byte(q.ID + q.Destination))
 	doomed := rand.New(rand.NewPCG(r.seed, hash.Sum64())).Float64() < 0.002
-	dice := rand.New(rand.NewPCG(r.seed+uint64(r.seen[q.ID]), hash.Sum64()))
+	dice := rand.New(rand.NewPCG(r.seed+uint64(r.seen[which]), hash.Sum64()))
 	draw, takes := dice.Float64(), time.Duration(2+dice.IntN(30))*time.Millisecond
 
 	switch {
@@ -127,7 +129,7 @@ func (r *receiver) decide(q *check.Request) time.Duration {
 		}
 	case q.Lookup && draw < 0.05:
 		q.Status = http.StatusServiceUnavailable
-	case q.Lookup && r.accepted[q.ID]:
+	case q.Lookup && r.accepted[which]:
 		q.Status = http.StatusOK
 	case q.Lookup:
 		q.Status = http.StatusNotFound
@@ -145,7 +147,7 @@ func (r *receiver) decide(q *check.Request) time.Duration {
 	default:
 		q.Accepted, q.Status = true, http.StatusOK
 	}
-	r.accepted[q.ID] = r.accepted[q.ID] || q.Accepted
+	r.accepted[which] = r.accepted[which] || q.Accepted
 	q.Took = takes
 	r.requests = append(r.requests, *q)
 	return takes

@@ -57,7 +57,7 @@ type object = map[string]any
 // receiver, whatever the trace calls it.
 func (d *drill) config(sender, stateDir, advertise string) []byte {
 	defaults := object{
-		"url": d.receiver.url + "/call", "headers": object{senderHeader: sender},
+		"url": d.receiver.url + "/call?to={{destination}}", "headers": object{senderHeader: sender},
 		// Signing is on for its timestamp, which tells when a request was built.
 		"signing_secrets": []string{"whsec_" + base64.StdEncoding.EncodeToString([]byte("the drill's receiver checks none"))},
 	}
@@ -104,7 +104,7 @@ func (d *drill) hurry(settings, defaults object) {
 		destinations[name] = object{"on_unknown": "review"}
 		if !slices.Contains(d.review, name) {
 			destinations[name] = object{"on_unknown": "lookup", "lookup": object{
-				"url": d.receiver.url + "/lookup?id={{id}}", "settle": settle.String(), "timeout": callTimeout.String(),
+				"url": d.receiver.url + "/lookup?id={{id}}&to={{destination}}", "settle": settle.String(), "timeout": callTimeout.String(),
 				"delivered_when": "status == 200", "not_sent_when": "status == 404",
 			}}
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/test/drill/check"
+	"github.com/duebell/duebell/test/drill/trace"
 )
 
 // drillClient is the client id that the input is written under.
@@ -31,11 +32,14 @@ type topics struct {
 	acknowledged atomic.Int64
 
 	mu sync.Mutex
-	// ended has every id that was scheduled, and unended counts those that are
+	// ended has every reminder that was scheduled, and unended counts those that are
 	// false. They only tell when to stop; the checker reads the topics afresh.
-	ended   map[string]bool
+	ended   map[reminder]bool
 	unended int
 }
+
+// reminder is an event's copy for one destination.
+type reminder struct{ id, destination string }
 
 func newTopics(brokers []string, patience time.Duration) (*topics, error) {
 	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.ClientID(drillClient), kgo.RecordPartitioner(kgo.ManualPartitioner()),
@@ -45,7 +49,7 @@ func newTopics(brokers []string, patience time.Duration) (*topics, error) {
 	}
 	return &topics{
 		input: "drill-" + strings.ToLower(rand.Text()[:10]), brokers: brokers, patience: patience,
-		client: client, admin: kadm.NewClient(client), ended: map[string]bool{},
+		client: client, admin: kadm.NewClient(client), ended: map[reminder]bool{},
 	}, nil
 }
 
@@ -58,12 +62,15 @@ func (t *topics) consumer(names []string, opts ...kgo.Opt) (*kgo.Client, error) 
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.MetadataMinAge(time.Second))...)
 }
 
-func (t *topics) expect(id string) {
+func (t *topics) expect(a trace.Arrival) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if _, known := t.ended[id]; !known {
-		t.ended[id] = false
-		t.unended++
+	for _, destination := range a.Destinations() {
+		r := reminder{a.ID, destination}
+		if _, known := t.ended[r]; !known {
+			t.ended[r] = false
+			t.unended++
+		}
 	}
 }
 
@@ -74,10 +81,10 @@ func (t *topics) open() int {
 	return t.unended
 }
 
-func (t *topics) hasEnded(id string) bool {
+func (t *topics) hasEnded(a trace.Arrival) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.ended[id]
+	return t.ended[reminder{a.ID, a.Destination}]
 }
 
 // follow counts outcomes until ctx ends.
@@ -89,14 +96,14 @@ func (t *topics) follow(ctx context.Context) error {
 	defer client.Close()
 	for ctx.Err() == nil {
 		client.PollFetches(ctx).EachRecord(func(r *kgo.Record) {
-			var o struct{ ID, Outcome string }
+			var o struct{ ID, Destination, Outcome string }
 			if json.Unmarshal(r.Value, &o) != nil || o.Outcome == "rejected" {
 				return
 			}
 			t.mu.Lock()
 			defer t.mu.Unlock()
-			if ended, known := t.ended[o.ID]; known && !ended {
-				t.ended[o.ID] = true
+			if ended, known := t.ended[reminder{o.ID, o.Destination}]; known && !ended {
+				t.ended[reminder{o.ID, o.Destination}] = true
 				t.unended--
 			}
 		})

@@ -45,63 +45,6 @@ func expectDetail(s *stack.Stack, id, want string) {
 	}
 }
 
-func TestMappingOfAFlatEvent(t *testing.T) {
-	t.Parallel()
-	s := stack.New(t, codeBlocks(t, "docs/events.md", "yaml")[0])
-	s.Processor("a")
-	due := fmt.Sprintf(`{"payment_id": 9007199254740993,  "kind": "overdue", "account": "a", "amount": 10.50, "due_at": %d}`, time.Now().Unix())
-	s.Produce(
-		rawRecord(due), rawRecord(due),
-		rawRecord(fmt.Sprintf(`{"payment_id": 2, "kind": "overdue", "account": "b", "due_at": %d}`, stack.In(time.Hour).UnixMilli())),
-		rawRecord(`{"payment_id": 2, "kind": "paid", "account": "b"}`),
-		rawRecord(`{"kind": "paid", "account": "a"}`),
-		rawRecord(`{"payment_id": 3, "kind": "overdue", "dueAt": 1803888000}`),
-		rawRecord(`{"id": "native", "payload": [1]}`, contract.HeaderFormat, contract.FormatEvent),
-	)
-	expectPayloadBytes(s, "9007199254740993:overdue", due)
-	expectPayloadBytes(s, "native", "[1]")
-	s.Expect("2:overdue", 0, "suppressed cancelled")
-	expectDetail(s, "", "value.payment_id is missing")
-	expectDetail(s, "3:overdue", "value.due_at is missing")
-}
-
-func TestMappingOfCloudEvents(t *testing.T) {
-	t.Parallel()
-	const data = `{"z": 1.10, "a":  "\u00e9"}`
-	binary := func(attributes ...string) *kgo.Record {
-		for i := 0; i < len(attributes); i += 2 {
-			attributes[i] = "ce_" + attributes[i]
-		}
-		return rawRecord(data, append(attributes, "ce_specversion", "1.0", "content-type", "application/json")...)
-	}
-	structured := func(attributes ...string) *kgo.Record {
-		value := `{"specversion": "1.0", `
-		for i := 0; i < len(attributes); i += 2 {
-			value += fmt.Sprintf("%q: %q, ", attributes[i], attributes[i+1])
-		}
-		return rawRecord(value+`"data": `+data+`}`, "content-type", "application/cloudevents+json")
-	}
-	for i, form := range []func(...string) *kgo.Record{binary, structured} {
-		t.Run([]string{"binary", "structured"}[i], func(t *testing.T) {
-			t.Parallel()
-			s := stack.New(t, codeBlocks(t, "docs/events.md", "yaml")[1+i])
-			s.Processor("a")
-			s.Produce(
-				form("source", "/billing", "id", "1", "type", "due"), form("source", "/billing", "id", "1", "type", "due"),
-				form("source", "/shop", "id", "1", "type", "due"), form("source", "/shop", "type", "due"),
-				form("source", "/shop", "id", "2", "type", "due", "notbefore", stack.In(time.Hour).Format(time.RFC3339)),
-			)
-			expectPayloadBytes(s, "/billing:1", data)
-			expectPayloadBytes(s, "/shop:1", data)
-			expectDetail(s, "", "id is missing")
-			if r := s.WaitState("/shop:2", delivery.Scheduled); r.Type != "due" {
-				t.Errorf("the type is %q", r.Type)
-			}
-			s.Expect("/shop:2", 0)
-		})
-	}
-}
-
 func TestPayloadsMeetTheirSchemas(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t, "schemas: {due: {1: overdue.v1.json, 2: overdue.v2.json}}")

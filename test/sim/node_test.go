@@ -206,7 +206,8 @@ func (n *node) intake(shard int32, topic string, offset *int64) {
 	}
 	var items []intake.Item
 	for _, r := range records[:min(len(records), chunk)] {
-		items = append(items, intake.Decode(n.cfg, shards, r, n.now))
+		item, _ := intake.Decode(n.t.Context(), n.cfg, shards, r, n.now) // there is no registry to wait for
+		items = append(items, item)
 	}
 	if len(records) > chunk {
 		next = records[chunk].Offset

@@ -32,9 +32,10 @@ type Record struct {
 
 // Request is a line of the receiver's log.
 type Request struct {
-	At     time.Time `json:"at"`
-	ID     string    `json:"id"`
-	Lookup bool      `json:"lookup,omitempty"`
+	At          time.Time `json:"at"`
+	ID          string    `json:"id"`
+	Destination string    `json:"destination,omitempty"`
+	Lookup      bool      `json:"lookup,omitempty"`
 	// Sender names the process that made a call, and Signed is the second in
 	// which it built the request, which is before its last check.
 	Sender string    `json:"sender,omitempty"`

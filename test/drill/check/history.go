@@ -10,14 +10,15 @@ import (
 
 // Event is a record of the input topic.
 type Event struct {
-	ID          string    `json:"id"`
-	Action      string    `json:"action"`
-	Key         string    `json:"key"`
-	Type        string    `json:"type"`
-	Destination string    `json:"destination"`
-	Region      string    `json:"region"`
-	NotBefore   time.Time `json:"not_before"`
-	Deadline    time.Time `json:"business_deadline"`
+	ID           string    `json:"id"`
+	Action       string    `json:"action"`
+	Key          string    `json:"key"`
+	Type         string    `json:"type"`
+	Destination  string    `json:"destination"`
+	Destinations []string  `json:"destinations"`
+	Region       string    `json:"region"`
+	NotBefore    time.Time `json:"not_before"`
+	Deadline     time.Time `json:"business_deadline"`
 
 	Place   Place     `json:"-"`
 	Written time.Time `json:"-"`
@@ -31,18 +32,19 @@ type Place struct {
 
 // Outcome is a record of an outcome topic.
 type Outcome struct {
-	ID       string    `json:"id"`
-	Outcome  string    `json:"outcome"`
-	Reason   string    `json:"reason"`
-	At       time.Time `json:"at"`
-	Attempts int       `json:"attempts"`
-	Source   Place     `json:"source"`
+	ID          string    `json:"id"`
+	Destination string    `json:"destination"`
+	Outcome     string    `json:"outcome"`
+	Reason      string    `json:"reason"`
+	At          time.Time `json:"at"`
+	Attempts    int       `json:"attempts"`
+	Source      Place     `json:"source"`
 }
 
 // RanOut reports whether the outcome is the review of a lease that ended without a result.
 func (o Outcome) RanOut() bool { return o.Outcome == "review" && o.Reason == "lease_expired" }
 
-// Reminder is everything that was seen of one id, each list in order of time.
+// Reminder is everything that was seen of one id, or of its copy for one of several destinations, each list in order of time.
 type Reminder struct {
 	// Event is the one that stands among the id's repeats.
 	Event
@@ -77,17 +79,27 @@ func accepted(calls []Request) (n int) {
 // history is the evidence sorted by reminder.
 type history struct {
 	reminders []*Reminder
-	byID      map[string]*Reminder
+	byID      map[string][]*Reminder
 	// unexplained describes what belongs to no reminder.
 	unexplained []string
 }
 
 func newHistory(e Evidence, rules Rules) *history {
-	h := &history{byID: map[string]*Reminder{}}
+	h := &history{byID: map[string][]*Reminder{}}
 	h.addInput(e.Input)
 	h.addOutcomes(e.Outcomes)
 	h.addRequests(e.Requests, e.Freezes, rules.StraysPerFreeze)
 	return h
+}
+
+// find needs the destination only for an event that has several.
+func (h *history) find(id, destination string) *Reminder {
+	for _, r := range h.byID[id] {
+		if r.Destinations == nil || r.Destination == destination {
+			return r
+		}
+	}
+	return nil
 }
 
 func (h *history) cannotExplain(format string, args ...any) {
@@ -108,19 +120,26 @@ func (h *history) addInput(records []Record) {
 			cancels = append(cancels, e)
 			continue
 		}
-		r := h.byID[e.ID]
-		if r == nil {
-			r = &Reminder{Event: e}
-			h.reminders, h.byID[e.ID], byKey[e.Key] = append(h.reminders, r), r, append(byKey[e.Key], r)
+		destinations := e.Destinations
+		if destinations == nil {
+			destinations = []string{e.Destination}
 		}
-		r.events = append(r.events, e)
+		for _, e.Destination = range destinations {
+			r := h.find(e.ID, e.Destination)
+			if r == nil {
+				r = &Reminder{Event: e}
+				h.reminders, h.byID[e.ID], byKey[e.Key] = append(h.reminders, r), append(h.byID[e.ID], r), append(byKey[e.Key], r)
+			}
+			r.events = append(r.events, e)
+		}
 	}
 	for _, c := range cancels {
 		if c.ID == "" {
 			for _, r := range byKey[c.Key] {
 				r.addKeyCancel(c)
 			}
-		} else if r := h.byID[c.ID]; r != nil {
+		}
+		for _, r := range h.byID[c.ID] {
 			r.cancels, r.mayBeCancelled = append(r.cancels, c), true
 		}
 	}
@@ -144,7 +163,7 @@ func (h *history) addOutcomes(records []Record) {
 	for _, record := range records {
 		var o Outcome
 		err := json.Unmarshal([]byte(record.Value), &o)
-		switch r := h.byID[o.ID]; {
+		switch r := h.find(o.ID, o.Destination); {
 		case err != nil:
 			h.cannotExplain("an outcome cannot be read: %v", err)
 		case r == nil:
@@ -179,7 +198,7 @@ func (r *Reminder) dropSettled() {
 func (h *history) addRequests(requests []Request, freezes []Freeze, straysPerFreeze int) {
 	caught := make([]int, len(freezes))
 	for _, q := range slices.SortedStableFunc(slices.Values(requests), byArrival) {
-		r, freeze := h.byID[q.ID], slices.IndexFunc(freezes, q.straddles)
+		r, freeze := h.find(q.ID, q.Destination), slices.IndexFunc(freezes, q.straddles)
 		switch {
 		case r == nil:
 			h.cannotExplain("the receiver was asked about %q, which was never scheduled", q.ID)

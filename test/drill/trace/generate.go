@@ -37,6 +37,20 @@ func Generate(seed uint64, n int, span time.Duration) Trace {
 	return t
 }
 
+// FanOut has a share of a generated trace's reminders go to both of its destinations.
+func (t Trace) FanOut(seed uint64, share float64) Trace {
+	dice, chosen := rand.New(rand.NewPCG(seed, 3)), map[string]bool{}
+	for i, a := range t {
+		if _, met := chosen[a.ID]; !met {
+			chosen[a.ID] = dice.Float64() < share
+		}
+		if chosen[a.ID] && a.Action != Cancel {
+			t[i].Also = map[string]string{"sms": "email", "email": "sms"}[a.Destination]
+		}
+	}
+	return t
+}
+
 type generator struct {
 	*rand.Rand
 	span time.Duration

@@ -27,8 +27,10 @@ type Arrival struct {
 
 	ID, Key, Action, Type string
 	Destination, Region   string
-	Payload               json.RawMessage
-	Partitioner           string
+	// Also, if set, is a second destination, which gets a copy.
+	Also        string
+	Payload     json.RawMessage
+	Partitioner string
 }
 
 // Due is when the reminder may first be sent.
@@ -37,6 +39,14 @@ func (a Arrival) Due() time.Duration {
 		return a.At
 	}
 	return max(a.At, *a.NotBefore)
+}
+
+// Destinations lists those that get a call.
+func (a Arrival) Destinations() []string {
+	if a.Also == "" {
+		return []string{a.Destination}
+	}
+	return []string{a.Destination, a.Also}
 }
 
 // Record returns the key and value to produce in a replay that began at start.
@@ -52,6 +62,10 @@ func (a Arrival) Record(start time.Time) (key, value []byte) {
 		if text != "" {
 			event[name] = text
 		}
+	}
+	if a.Also != "" {
+		delete(event, "destination")
+		event["destinations"] = a.Destinations()
 	}
 	for name, offset := range map[string]*time.Duration{"not_before": a.NotBefore, "business_deadline": a.Deadline} {
 		if offset != nil {
@@ -109,7 +123,7 @@ func (t Trace) Peak() float64 {
 	for _, a := range t {
 		if a.Action != Cancel {
 			s := slot{a.Region, a.Due() / width}
-			counts[s]++
+			counts[s] += len(a.Destinations())
 			most = max(most, counts[s])
 		}
 	}
