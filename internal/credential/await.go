@@ -19,12 +19,12 @@ func (s *Source) Await(ctx context.Context) (*Token, error) {
 	for began := time.Now(); ; {
 		now := time.Now()
 		ready, again := s.Ready(now)
-		failure := s.Failure(now)
-		if t := s.Token(now); t != nil && (ready || failure != nil) {
+		t, failure := s.Token(now), s.Failure(now)
+		switch failing := failure != nil; {
+		case t != nil && (ready || failing):
 			return t, nil
-		}
 		// An old failure says nothing about the fetch that this has just begun.
-		if failure != nil && (!s.isFetching() || now.Sub(began) > fetchTimeout) {
+		case failing && (!s.isFetching() || now.Sub(began) > fetchTimeout):
 			return nil, Missing(failure.Error())
 		}
 		select {

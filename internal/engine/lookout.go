@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/intake"
 	"github.com/duebell/duebell/internal/ledger"
-	"github.com/duebell/duebell/internal/registry"
 )
 
 // maxWarnings bounds, over all partitions and over all shards, what a look ahead keeps.
@@ -34,8 +32,8 @@ type finding struct {
 }
 
 // Read takes the next records. It passes over any whose schema cannot be had, so that the
-// ledger is served while the registry is away, and returns why.
-func (l *Lookout) Read(ctx context.Context, cfg *config.Config, shards int32, records []*kgo.Record, now time.Time) (blind *registry.Later) {
+// ledger is served while the registry is away, and reports whether it has.
+func (l *Lookout) Read(ctx context.Context, cfg *config.Config, shards int32, records []*kgo.Record, now time.Time) (passedOver bool) {
 	for _, r := range records {
 		if r.Attrs.IsControl() {
 			l.decide(r)
@@ -43,7 +41,7 @@ func (l *Lookout) Read(ctx context.Context, cfg *config.Config, shards int32, re
 		}
 		l.end = r.Offset + 1
 		bar, later := intake.Bars(ctx, cfg, shards, r, now)
-		blind = cmp.Or(blind, later)
+		passedOver = passedOver || later != nil
 		if bar.Empty() {
 			continue
 		}
@@ -64,7 +62,7 @@ func (l *Lookout) Read(ctx context.Context, cfg *config.Config, shards int32, re
 			note(ledger.Everything)
 		}
 	}
-	return blind
+	return passedOver
 }
 
 func (l *Lookout) add(f finding, r *kgo.Record) {

@@ -183,7 +183,7 @@ func (c *cohort) named(ctx context.Context) ([]query.Reminder, error) {
 	if err == nil && len(found.Reminders) == 0 {
 		return nil, NotFound(found.Coverage, "no reminder has the id %q", id)
 	}
-	reminders := slices.DeleteFunc(found.Reminders, func(r query.Reminder) bool { return len(chosen) > 0 && !slices.Contains(chosen, r.Destination) })
+	reminders := slices.DeleteFunc(found.Reminders, func(r query.Reminder) bool { return !c.request.Filter.MatchesLabels(r.Labels) })
 	if err == nil && len(reminders) == 0 {
 		return nil, NotFound(found.Coverage, "%q has no reminder for %s", id, strings.Join(chosen, " or "))
 	}
@@ -193,10 +193,13 @@ func (c *cohort) named(ctx context.Context) ([]query.Reminder, error) {
 			inReview = append(inReview, r.Destination)
 		}
 	}
-	if c.request.Kind == query.KindResolve && len(chosen) == 0 && len(inReview) > 1 {
+	switch {
+	case c.request.Kind != query.KindResolve || len(inReview) == 0:
+		return reminders, err
+	case len(chosen) == 0 && len(inReview) > 1:
 		return nil, query.Invalid(fmt.Sprintf("%q is in review for %s; say with --destination which of them this is about", id, strings.Join(inReview, " and ")))
 	}
-	return reminders, err
+	return slices.DeleteFunc(reminders, func(r query.Reminder) bool { return r.Copy > 0 && !slices.Contains(inReview, r.Destination) }), err
 }
 
 // selectAll visits, oldest first, up to limit of the reminders that the order applies to; zero is all.

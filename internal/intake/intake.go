@@ -55,7 +55,7 @@ func Decode(ctx context.Context, cfg *config.Config, shards int32, r *kgo.Record
 	m := stream.MessageOf(r)
 	if item.Inbox {
 		if err := item.decodeInbox(m); err != nil {
-			return Item{Inbox: true, Offset: r.Offset, Fault: err}, nil
+			item = Item{Inbox: true, Offset: r.Offset, Fault: err}
 		}
 		return item, nil
 	}

@@ -173,7 +173,7 @@ func (t *takeover) scanRound(ctx context.Context, l *lookout, r stream.Range) er
 	err = stream.Scan(round, t.admin, r, func(records []*kgo.Record, next int64) error {
 		l.next, l.moved = next, time.Now()
 		// Other shards rely on this lookout, so the end of one tenure must not make it pass over a record.
-		if l.Read(context.WithoutCancel(ctx), t.Config(), t.layout.Shards, records, l.moved) != nil {
+		if l.Read(context.WithoutCancel(ctx), t.Config(), t.layout.Shards, records, l.moved) {
 			t.problems.notice(fmt.Sprintf("shards began to serve while the schema registry was away; a cancel that waited unread in %s may have come too late", r.Topic))
 		}
 		if time.Since(began) > scanRound {

@@ -103,6 +103,8 @@ func (c Cluster) fix(err error) string {
 		return "check that the AWS identity is allowed kafka-cluster:Connect on this cluster"
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
 		return "check kafka.sasl.username and kafka.sasl.password"
+	case strings.Contains(err.Error(), "cannot determine the region"):
+		return "set AWS_REGION, since that name is not one of AWS's"
 	case errors.Is(err, kerr.UnsupportedSaslMechanism), errors.Is(err, kerr.IllegalSaslState):
 		return "check kafka.sasl.mechanism against the listener's"
 	}

@@ -3,7 +3,6 @@
 package trial
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -98,7 +97,7 @@ func (t *trial) destinationsOf(event contract.Event) []string {
 	switch {
 	case len(chosen) == 0:
 		t.fail("it does not go to %s", t.Destination)
-	case len(chosen) > 1 && cmp.Or(t.PrecheckReply, t.Reply, t.LookupReply) != nil:
+	case len(chosen) > 1 && (t.PrecheckReply != nil || t.Reply != nil || t.LookupReply != nil):
 		t.fail("it goes to %s; say with --destination whose reply this is", strings.Join(all, " and "))
 		return nil
 	}

@@ -127,11 +127,11 @@ func secondOptions(certs Certificates) KafkaOptions {
 			"ssl.truststore.certificates":          certs.Authority.Cert,
 			"listener.name.mutual.ssl.client.auth": "required",
 
-			"sasl.enabled.mechanisms":                           "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
-			"listener.name.sasl.plain.sasl.jaas.config":         fmt.Sprintf("%s user_%s=%q user_%s=%q;", plainModule, Admin, Password, Restricted, Password),
-			"listener.name.sasl.scram-sha-256.sasl.jaas.config": scramModule,
-			"listener.name.sasl.scram-sha-512.sasl.jaas.config": scramModule,
-			"listener.name.sasl.oauthbearer.sasl.jaas.config": oauthModule,
+			"sasl.enabled.mechanisms":                                  "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+			"listener.name.sasl.plain.sasl.jaas.config":                fmt.Sprintf("%s user_%s=%q user_%s=%q;", plainModule, Admin, Password, Restricted, Password),
+			"listener.name.sasl.scram-sha-256.sasl.jaas.config":        scramModule,
+			"listener.name.sasl.scram-sha-512.sasl.jaas.config":        scramModule,
+			"listener.name.sasl.oauthbearer.sasl.jaas.config":          oauthModule,
 			"listener.name.sasl.oauthbearer.connections.max.reauth.ms": millis(time.Hour),
 
 			"transactional.id.expiration.ms":                             millis(idExpiry),

@@ -12,7 +12,7 @@ import (
 func TestAButtonOrABoxTakesOnlyItsOwnCopy(t *testing.T) {
 	s := deploy(t, "destinations: {crm: {}, mail: {}, store: {}}")
 	b := browse(t, s, s.Processor("a"))
-	s.Receiver.Script("a", unconfirmed)
+	s.Receiver.Script("a", unconfirmed("a"))
 	s.Send(stack.Event{"id": "a", "destinations": []string{"crm", "mail", "store"}})
 	resolve := func() {
 		assert.Equal(t, 1, b.figure("#taken"))

@@ -45,6 +45,8 @@ func Main(run func() int) int {
 		"AWS_ACCESS_KEY_ID": AccessKey, "AWS_SECRET_ACCESS_KEY": secretKey, "AWS_SESSION_TOKEN": SessionToken,
 		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
 		"AWS_EC2_METADATA_DISABLED": "true", "AWS_EC2_METADATA_SERVICE_ENDPOINT": metadata.URL,
+		// The SDK gets credentials before it reads the endpoint that is for all services.
+		"AWS_ENDPOINT_URL_STS":           metadata.URL,
 		"GOOGLE_APPLICATION_CREDENTIALS": os.DevNull, "GCE_METADATA_HOST": metadata.Listener.Addr().String(),
 	} {
 		_ = os.Setenv(name, value)

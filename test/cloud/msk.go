@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -59,7 +60,7 @@ func StartMSK(t testing.TB, cluster *kfake.Cluster, life time.Duration) *MSK {
 		t.Fatal(err)
 	}
 	m.Env = []string{
-		"AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_SESSION_TOKEN=", "AWS_REGION=" + mskRegion, "AWS_ENDPOINT_URL=" + sts.URL,
+		"AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_SESSION_TOKEN=", "AWS_REGION=" + mskRegion, "AWS_ENDPOINT_URL_STS=" + sts.URL,
 		"AWS_ROLE_ARN=arn:aws:iam::000000000000:role/duebell", "AWS_WEB_IDENTITY_TOKEN_FILE=" + identity,
 	}
 	cluster.ControlKey(kmsg.SASLHandshake.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {

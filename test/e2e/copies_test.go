@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -99,9 +100,9 @@ func TestAReviewIsResolvedForOneCopy(t *testing.T) {
 	o.does(exitNotFound, "resolve a --destination store --as delivered --note seen", "no reminder for store")
 	o.does(exitOK, "resolve a --destination CRM --as resend --note lost")
 	expectCopies(s, "a", "crm: call call review delivered", "mail: call review", "store:")
-	o.does(exitOK, "resolve a --as delivered --note seen")
+	o.does(exitOK, "resolve a --as delivered --note seen", "1 of 1")
 	expectCopies(s, "a", "crm: call call review delivered", "mail: call review delivered", "store:")
-	o.does(exitOK, "actions", "destination=crm")
+	o.does(exitOK, "actions", "destination=CRM")
 }
 
 func TestCommandsReachEveryCopy(t *testing.T) {

@@ -19,8 +19,6 @@ import (
 
 type object = map[string]any
 
-const cancelled = "suppressed cancelled"
-
 // documentedMapping returns the manual's one example that has a text in it, under strict.
 func documentedMapping(t *testing.T, text string) string {
 	blocks := slices.DeleteFunc(codeBlocks(t, "docs/topics.md", "yaml"), func(block string) bool { return !strings.Contains(block, text) })
@@ -28,11 +26,15 @@ func documentedMapping(t *testing.T, text string) string {
 	return "strict: true\n" + blocks[0]
 }
 
-func keyed[K, V string | []byte](key K, value V) *kgo.Record { return &kgo.Record{Key: []byte(key), Value: []byte(value)} }
+func keyed[K, V string | []byte](key K, value V) *kgo.Record {
+	return &kgo.Record{Key: []byte(key), Value: []byte(value)}
+}
 
 func tombstone[K string | []byte](key K) *kgo.Record { return &kgo.Record{Key: []byte(key)} }
 
-func withRegistry(registry *schemas.Registry) string { return fmt.Sprintf("\nschema_registry: {url: %q}\n", registry.URL) }
+func withRegistry(registry *schemas.Registry) string {
+	return fmt.Sprintf("\nschema_registry: {url: %q}\n", registry.URL)
+}
 
 func expectNoRejection(s *stack.Stack) {
 	s.T.Helper()

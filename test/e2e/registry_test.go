@@ -81,17 +81,17 @@ func registryOutage(t *testing.T, door func(http.ResponseWriter, *http.Request) 
 func TestAnAvroCancelWrittenDuringDowntimeWins(t *testing.T) {
 	t.Parallel()
 	registry := schemas.Start(t)
-	s := stack.New(t, withRegistry(registry))
-	p, due := s.Processor("a"), stack.In(3*time.Second)
-	s.Produce(avroEvents(registry, 1)(event{"id": "a", "not_before": due}))
-	s.WaitState("a", delivery.Scheduled)
+	s := stack.New(t, heldByRate+withRegistry(registry)).SpendBursts()
+	p := s.Processor("a")
+	s.Produce(avroEvents(registry, 1)(event{"id": "a"}))
+	s.WaitState("a", delivery.Eligible)
 	p.Stop()
 	s.Produce(avroEvents(registry, 2)(event{"id": "a", "action": "cancel"}))
 	registry.Guard(func(http.ResponseWriter, *http.Request) bool {
 		time.Sleep(time.Second)
 		return false
 	})
-	time.Sleep(time.Until(due))
+	s.Configure(withRegistry(registry))
 	s.Processor("a")
 	s.Expect("a", 0, cancelled)
 }
@@ -119,7 +119,7 @@ func TestAnUnknownSchemaIsRefusedAndCanBeReplayed(t *testing.T) {
 func TestTryReadsARecordFromTheTopicOrAFile(t *testing.T) {
 	t.Parallel()
 	registry := schemas.Start(t)
-	s := stack.New(t, withRegistry(registry)+`mapping: {when: value?.n != 0, id: 'key + ":" + value.n', destinations: '["crm", "mail"]'}
+	s := stack.New(t, withRegistry(registry)+`mapping: {when: "value?.n != 0", id: 'key + ":" + value.n', destinations: '["crm", "mail"]'}
 destinations: {crm: {}, mail: {reject_when: status == 200}}`)
 	s.CreateTopics()
 	o := operator{s, []string{"--config", s.WriteConfig("cli")}}

@@ -2,9 +2,12 @@
 package schemas
 
 import (
+	"bytes"
 	"encoding/binary"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -37,9 +40,16 @@ func Start(t testing.TB) *Registry {
 
 func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	r.requests.Add(1)
-	if door := r.door.Load(); door == nil || *door == nil || !(*door)(w, request) {
-		r.fake.Handler().ServeHTTP(w, request)
+	if door := r.door.Load(); door != nil && *door != nil && (*door)(w, request) {
+		return
 	}
+	// The stand-in answers a registration without the GUID, which its lookup of the same schema has.
+	if subject, registers := strings.CutSuffix(request.URL.Path, "/versions"); registers && request.Method == http.MethodPost {
+		body, _ := io.ReadAll(request.Body) // the stand-in refuses a part of one
+		r.fake.Handler().ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, request.URL.String(), bytes.NewReader(body)))
+		request = httptest.NewRequest(http.MethodPost, subject, bytes.NewReader(body))
+	}
+	r.fake.Handler().ServeHTTP(w, request)
 }
 
 // Guard shows each request to door first. nil takes that away.

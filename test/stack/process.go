@@ -86,6 +86,7 @@ func (s *Stack) Run(stdin, program string, args ...string) (stdout, stderr strin
 	var out, errs bytes.Buffer
 	cmd := exec.CommandContext(s.Context(), Program(program), args...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.Dir, strings.NewReader(stdin), &out, &errs
+	cmd.Env = append(os.Environ(), s.Env...)
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		s.T.Fatal(err)
 	}
