@@ -94,11 +94,13 @@ lint: $(LINTER) ## Check the Go code's formatting, common mistakes and the impor
 	$(LINTER) run ./...
 	cd bench && ../$(LINTER) run ./...
 
-lint-other: ## Check the shell, JavaScript and Java (needs ShellCheck, Node.js 20, Maven)
+lint-other: ## Check the shell, JavaScript, Java and Python (needs ShellCheck, Node.js 20, Maven, Python)
 	shellcheck .ci/run tools/dist tools/web/check redpanda/setup.sh
 	tools/web/check
 	cd bench/peers/bullmq && npm ci --ignore-scripts --no-audit --no-fund && npm run check
 	mvn -B -q -f bench/peers/spring/pom.xml compile
+	python3 -m venv .cache/ruff && .cache/ruff/bin/pip install --quiet --disable-pip-version-check ruff==0.17.8
+	.cache/ruff/bin/ruff check --no-cache test/e2e/testdata/python
 
 govulncheck: ## Look for known vulnerabilities in the code that the programs reach
 	go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 $(ARGS) ./cmd/...

@@ -20,11 +20,12 @@ func (s *Source) Await(ctx context.Context) (*Token, error) {
 		now := time.Now()
 		ready, again := s.Ready(now)
 		t, failure := s.Token(now), s.Failure(now)
-		switch failing := failure != nil; {
-		case t != nil && (ready || failing):
-			return t, nil
+		switch {
+		// One that is near its end, or due to be read again, is used only for want of a better.
+		case t != nil && (ready || failure != nil):
+			return t, nil //nolint:nilerr // The token still works.
 		// An old failure says nothing about the fetch that this has just begun.
-		case failing && (!s.isFetching() || now.Sub(began) > fetchTimeout):
+		case failure != nil && (!s.isFetching() || now.Sub(began) > fetchTimeout):
 			return nil, Missing(failure.Error())
 		}
 		select {

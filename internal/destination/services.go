@@ -35,10 +35,10 @@ type Registry struct {
 // Compile makes no request.
 func (r Registry) Compile() (*registry.Registry, error) {
 	c, cc := &check{}, NewCompiler(Options{})
-	address := c.webAddress("url", c.required("url", r.URL, "https://registry.example.com"))
-	if strings.Contains(address.Host, ",") || strings.Contains(address.Path, "://") || address.User != nil {
+	if strings.ContainsAny(r.URL, ",@") {
 		c.at("url", "").Fail("has a login or several addresses; give one, and the login as username and password")
 	}
+	address := c.webAddress("url", c.required("url", r.URL, "https://registry.example.com"))
 	login := sender.Request{Proxy: proxyOf(c.at("proxy", Scalar(r.Proxy)))}
 	switch {
 	case r.Auth != nil && r.Username+r.Password != "":

@@ -9,7 +9,7 @@ import json
 import pathlib
 import sys
 import tempfile
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from decimal import Decimal
 
 from confluent_kafka import Producer
@@ -34,7 +34,7 @@ brokers, url, topic, version = *sys.argv[1:4], int(sys.argv[4])
 registry = SchemaRegistryClient({"url": url})
 NUMBER = 2**63 - 1
 TOTAL = Decimal("12345678901234567890.10")
-DUE = datetime(2020, 3, 1, 8, 0, 0, 123456, tzinfo=timezone.utc)
+DUE = datetime(2020, 3, 1, 8, 0, 0, 123456, tzinfo=UTC)
 
 
 def avro(conf):
