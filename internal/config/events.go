@@ -16,7 +16,7 @@ import (
 // maxSchemaVersion is the highest that an event can name.
 const maxSchemaVersion = 999_999_999
 
-func (c *Config) readMapping(s section) *contract.Mapping {
+func (c *Config) readMapping(s section, hasRegistry bool) *contract.Mapping {
 	if !s.present() {
 		return nil
 	}
@@ -36,6 +36,9 @@ func (c *Config) readMapping(s section) *contract.Mapping {
 	c.digests["mapping"] = digestOf(all...)
 	mapping, bad := contract.NewMapping(sources, c.Strict)
 	if bad == nil {
+		if name := mapping.ReadsSchema(); name != "" && !hasRegistry {
+			s.get(name).Fail("reads schema, which would always be nil; set schema_registry")
+		}
 		return mapping
 	}
 	if v := s.get(bad.Field); v.substituted() {

@@ -21,6 +21,7 @@ func TestMappingErrors(t *testing.T) {
 		{`{type: value.kind}`, "mapping.id", "missing"},
 		{`{id: key, notbefore: value.at}`, "mapping.notbefore", "nearest known one is not_before"},
 		{`{id: key, type: overdue}`, "mapping.type", "put text in quotes"},
+		{`{id: key, when: 'schema == "Order"'}`, "mapping.when", "set schema_registry"},
 		{`{id: "value.a +"}`, "mapping.id", "column"},
 		{`{id: key, payload: {a: value.a}}`, "mapping.payload", "in quotes"},
 	} {

@@ -103,14 +103,15 @@ func readConfig(top section) *Config {
 	zones := c.readRegions(top.section("regions", nil))
 	c.readDestinations(top, zones)
 
-	c.readRegistry(top.holdingSecrets().section("schema_registry", registryKeys))
+	registry := top.holdingSecrets().section("schema_registry", registryKeys)
+	c.readRegistry(registry)
 	c.parserOptions = contract.ParserOptions{
 		Destinations:  c.Destinations.Names(),
 		Regions:       zones,
 		Strict:        c.Strict,
 		MaxEventBytes: c.MaxEventBytes,
 		UNSContract:   readUNS(top.section("uns", unsKeys)),
-		Mapping:       c.readMapping(top.section("mapping", mappingKeys)),
+		Mapping:       c.readMapping(top.section("mapping", mappingKeys), registry.present()),
 		Schemas:       readSchemas(top.holdingSecrets().section("schemas", nil)),
 	}
 	parser, err := contract.NewParser(c.parserOptions)

@@ -72,3 +72,14 @@ func NewMapping(sources map[string]string, strict bool) (*Mapping, *MappingError
 	m.takesNull = payload.ExpectsNil(valueVariable) || payload.ExpectsNil(rawVariable)
 	return m, nil
 }
+
+// ReadsSchema returns the name of an expression that needs a schema registry, or "".
+func (m *Mapping) ReadsSchema() string {
+	if m.when != nil && m.when.Uses(schemaVariable) {
+		return whenKey
+	}
+	if which := slices.IndexFunc(m.exprs[:], func(e *rule.Expr) bool { return e != nil && e.Uses(schemaVariable) }); which >= 0 {
+		return fieldNames[which]
+	}
+	return ""
+}

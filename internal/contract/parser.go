@@ -230,7 +230,10 @@ func readIdentity(s *scanner, f *fields, rec *record, e *Event) {
 	if e.Key == "" {
 		var r *Refusal
 		e.Key, r = rec.keyText(s)
-		f.refuse(r)
+		// A cancel by id can do without, and a refused one would let its call go out.
+		if e.Action != Cancel || e.ID == "" {
+			f.refuse(r)
+		}
 	}
 	switch {
 	case e.Action == Cancel && e.ID == "" && e.Key == "":

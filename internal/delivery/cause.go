@@ -21,13 +21,13 @@ func (r *Record) Cause() string {
 		_, detail, _ = strings.Cut(detail, beforeThat)
 	}
 	if r.Status == 0 || r.Reason == RequestInvalid {
-		return mask(strings.TrimPrefix(detail, r.Destination+" "), r.ID, r.Key)
+		return mask(strings.TrimPrefix(detail, r.Destination+" "), r.EventID(), r.Key)
 	}
 	status := strconv.Itoa(r.Status)
 	if _, code, found := strings.Cut(detail, codeMark); found {
 		return status + ", error code " + code
 	}
-	return strings.TrimSpace(status + " " + mask(r.Response, r.ID, r.Key))
+	return strings.TrimSpace(status + " " + mask(r.Response, r.EventID(), r.Key))
 }
 
 var (

@@ -165,7 +165,12 @@ func TestSamplesSetEveryField(t *testing.T) {
 			}
 		}
 	}
-	for _, sample := range []stored{secondLevelRecord(), fullBody(), fullArrival(), fullEvidence()} {
+	record := secondLevelRecord()
+	record.Copy, record.Others = firstCopy().Copy, firstCopy().Others
+	if got, err := decodeRecord(record.Append(nil)); err != nil || !reflect.DeepEqual(got, stored(record)) {
+		t.Errorf("read %+v, %v\nwant %+v", got, err, record)
+	}
+	for _, sample := range []stored{record, fullBody(), fannedArrival(), fullEvidence()} {
 		check(fmt.Sprintf("%T", sample), reflect.ValueOf(sample))
 	}
 }
@@ -180,6 +185,9 @@ func TestDecodersRefuse(t *testing.T) {
 		}
 		if _, err := c.decode(append(b, 0)); !errors.Is(err, wire.ErrMalformed) {
 			t.Errorf("%s with a byte more: %v", name, err)
+		}
+		if name == "arrival_v1" {
+			continue // arrival_v2 is the next
 		}
 		b[0]++
 		if _, err := c.decode(b); !errors.Is(err, wire.ErrNewer) {

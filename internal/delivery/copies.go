@@ -66,11 +66,6 @@ func (r *Record) OtherCopies(read func(id string) (*Record, error)) (copies []*R
 	return copies, nil
 }
 
-// Keep starts a record's retention again. A first copy must outlast the others, which are found through it.
-type Keep struct{}
-
-func (Keep) apply(s *step) { s.fx.Changed = true }
-
 // FitTo drops what a ledger at that level cannot store, or refuses an event that needs it.
 func (a *Arrival) FitTo(level wire.Level) *contract.Refusal {
 	if level >= wire.Level2 {

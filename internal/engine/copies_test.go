@@ -96,6 +96,9 @@ func TestNoCopyIsAddedLater(t *testing.T) {
 	r.event(`"id": "one"`, toAll)
 	r.event(`"id": "two"`, `"destination": "store"`)
 	r.expect("", "one mail payload_conflict", "one store payload_conflict", "two store payload_conflict")
+	r.event(`"id": "three"`, `"destination": "crm"`, inAnHour)
+	r.event(`"id": "three"`, `"action": "reschedule"`, `"destinations": ["crm", "mail"]`)
+	r.expect("three:1", "three crm accepted", "three mail payload_conflict")
 }
 
 func TestACancelReachesEveryCopy(t *testing.T) {
@@ -162,8 +165,15 @@ func TestAnIDIsRememberedForAsLongAsAnyCopy(t *testing.T) {
 	r.expect(allCalled, "a crm accepted", "a mail accepted", "a store request_timeout")
 	r.pass(5 * time.Hour)
 	assert.EqualValues(t, 1, r.count(delivery.Delivered), "only the first copy outlasts its retention")
-	r.event(`"id": "a"`, toAll)
+	first, err := r.store.Record("a")
+	r.must(err)
+	assert.Equal(t, first.Created, first.Changed, "or a filter on times would take it for recent")
+	r.event(`"id": "a"`, `"destinations": ["mail", "store"]`)
 	r.expect("")
+	r.event(`"id": "b"`, `"destination": "crm"`)
+	r.pass(2 * time.Hour)
+	r.expect("b:1", "b crm accepted")
+	assert.EqualValues(t, 1, r.count(delivery.Delivered), "it keeps no later one from being forgotten")
 
 	r.inbox(contract.InboxCommand, query.Encode(query.Command{
 		Operation: "op", Order: query.Order{Kind: query.KindResolve, As: "delivered"}, IDs: []string{delivery.RowID("a", 3)},

@@ -11,6 +11,7 @@ import (
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/intake"
 	"github.com/duebell/duebell/internal/ledger"
+	"github.com/duebell/duebell/internal/registry"
 )
 
 // maxWarnings bounds, over all partitions and over all shards, what a look ahead keeps.
@@ -31,9 +32,9 @@ type finding struct {
 	home int32
 }
 
-// Read takes the next records. It passes over any whose schema cannot be had, so that the
-// ledger is served while the registry is away, and reports whether it has.
-func (l *Lookout) Read(ctx context.Context, cfg *config.Config, shards int32, records []*kgo.Record, now time.Time) (passedOver bool) {
+// Read takes the next records. If one's schema cannot be had, again says whether to try once more.
+// If not, the record is passed over, so that the ledger is served while the registry is away.
+func (l *Lookout) Read(ctx context.Context, cfg *config.Config, shards int32, records []*kgo.Record, now time.Time, again func(*registry.Later) bool) {
 	for _, r := range records {
 		if r.Attrs.IsControl() {
 			l.decide(r)
@@ -41,7 +42,9 @@ func (l *Lookout) Read(ctx context.Context, cfg *config.Config, shards int32, re
 		}
 		l.end = r.Offset + 1
 		bar, later := intake.Bars(ctx, cfg, shards, r, now)
-		passedOver = passedOver || later != nil
+		for later != nil && again(later) {
+			bar, later = intake.Bars(ctx, cfg, shards, r, now)
+		}
 		if bar.Empty() {
 			continue
 		}
@@ -62,7 +65,6 @@ func (l *Lookout) Read(ctx context.Context, cfg *config.Config, shards int32, re
 			note(ledger.Everything)
 		}
 	}
-	return passedOver
 }
 
 func (l *Lookout) add(f finding, r *kgo.Record) {

@@ -18,7 +18,7 @@ func (r *rig) takeOver(downtime time.Duration, events ...string) (read func()) {
 	r.now = r.now.Add(downtime)
 	var lookout Lookout
 	for i, event := range events {
-		lookout.Read(r.t.Context(), r.cfg, 1, []*kgo.Record{{Topic: r.cfg.Topics.Input, Offset: r.offset + int64(i), Value: []byte(event)}}, r.now)
+		lookout.Read(r.t.Context(), r.cfg, 1, []*kgo.Record{{Topic: r.cfg.Topics.Input, Offset: r.offset + int64(i), Value: []byte(event)}}, r.now, nil)
 	}
 	r.open().Ahead.Looked(ledger.Unread{Input: map[int32][]ledger.Warning{0: lookout.For(0, 1, r.offset)}})
 	r.rest()
@@ -89,7 +89,7 @@ func TestALookoutThatOverflowsWarnsOfEverythingUpToTheLastCancel(t *testing.T) {
 	const shards, n = 500, 1200
 	var lookout Lookout
 	for offset := range int64(n) {
-		lookout.Read(r.t.Context(), r.cfg, shards, []*kgo.Record{{Topic: r.cfg.Topics.Input, Offset: offset, Value: fmt.Appendf(nil, `{"action":"cancel","key":"k%d"}`, offset)}}, r.now)
+		lookout.Read(r.t.Context(), r.cfg, shards, []*kgo.Record{{Topic: r.cfg.Topics.Input, Offset: offset, Value: fmt.Appendf(nil, `{"action":"cancel","key":"k%d"}`, offset)}}, r.now, nil)
 	}
 	if got := lookout.For(7, shards, 0); len(got) != 2 || got[0] != (ledger.Warning{Subject: ledger.Everything, Offset: n - 1}) {
 		t.Errorf("got %v", got)
@@ -106,7 +106,7 @@ func TestAnUnreadPauseOrCancelCommandIsFoundAhead(t *testing.T) {
 		lookout.Read(r.t.Context(), r.cfg, 1, []*kgo.Record{{
 			Topic: r.cfg.Topics.Inbox(), Value: query.Encode(query.Command{Order: query.Order{Kind: kind}, IDs: []string{"a"}}),
 			Headers: []kgo.RecordHeader{{Key: contract.HeaderInboxKind, Value: []byte(contract.InboxCommand)}},
-		}}, r.now)
+		}}, r.now, nil)
 		if got := lookout.For(0, 1, 0); got[0].Subject != want {
 			t.Errorf("%s gave %v", kind, got)
 		}

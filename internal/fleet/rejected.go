@@ -123,8 +123,8 @@ func (t errorTopic) reconsider(ctx context.Context, r *rejection, m *contract.Me
 	case m == nil || cfg.Parser.Skips(*m):
 		return nil, "", nil
 	}
-	reading, later := intake.Read(ctx, cfg, *m, now)
-	if later != nil {
+	reading, later := intake.Read(ctx, cfg, *m, time.Time{}, now)
+	if later != nil && !later.OfOneSchema() {
 		return nil, "", fmt.Errorf("rejected records cannot be read now, since %w", later)
 	}
 	a := &delivery.Arrival{Event: reading.Event, Message: *m, Source: r.Source, Timestamp: contract.At(r.At)}
@@ -136,6 +136,8 @@ func (t errorTopic) reconsider(ctx context.Context, r *rejection, m *contract.Me
 	}
 	switch {
 	case !selected:
+	case later != nil:
+		skipped = "the registry answers 403 for its schema"
 	case reading.Skipped:
 		skipped = "mapping.when now skips it"
 	case reading.Refusal != nil || a.FitTo(t.local.Level()) != nil:

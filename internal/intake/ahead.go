@@ -32,7 +32,7 @@ func (b Bar) Empty() bool { return len(b.IDs) == 0 && b.Key == "" && !b.All }
 // Nothing is known of one that must be read again later.
 func Bars(ctx context.Context, cfg *config.Config, shards int32, r *kgo.Record, now time.Time) (Bar, *registry.Later) {
 	if m := stream.MessageOf(r); r.Topic == cfg.Topics.Input {
-		decoder, later := decoderFor(ctx, cfg, m)
+		decoder, later := decoderFor(ctx, cfg, m, r.Timestamp)
 		if cfg.Parser.Skips(m) || cfg.Parser.OnlySchedules(m, decoder) && later() == nil {
 			return Bar{}, nil
 		}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
@@ -14,9 +16,9 @@ import (
 )
 
 // Read returns what a record of the input is. It waits for a schema until ctx ends, and says
-// if the record must be read again later.
-func Read(ctx context.Context, cfg *config.Config, m contract.Message, now contract.Instant) (contract.Reading, *registry.Later) {
-	decoder, later := decoderFor(ctx, cfg, m)
+// if the record must be read again later. written is the record's time, or zero.
+func Read(ctx context.Context, cfg *config.Config, m contract.Message, written time.Time, now contract.Instant) (contract.Reading, *registry.Later) {
+	decoder, later := decoderFor(ctx, cfg, m, written)
 	reading := cfg.Parser.Read(m, decoder, now)
 	if reading.Refusal != nil && later() != nil {
 		return contract.Reading{}, later()
@@ -26,7 +28,7 @@ func Read(ctx context.Context, cfg *config.Config, m contract.Message, now contr
 
 // JSON returns one part of a record as a mapping sees it, or nil if that names no schema or cannot be read.
 func JSON(ctx context.Context, cfg *config.Config, m contract.Message, part contract.Part, maxBytes int) []byte {
-	decoder, _ := decoderFor(ctx, cfg, m)
+	decoder, _ := decoderFor(ctx, cfg, m, time.Time{})
 	if decoder == nil || part == contract.ValuePart && m.Value == nil {
 		return nil
 	}
@@ -35,11 +37,11 @@ func JSON(ctx context.Context, cfg *config.Config, m contract.Message, part cont
 }
 
 // decoderFor also returns a way to ask which schema the decoder has lacked.
-func decoderFor(ctx context.Context, cfg *config.Config, m contract.Message) (contract.Decoder, func() *registry.Later) {
+func decoderFor(ctx context.Context, cfg *config.Config, m contract.Message, written time.Time) (contract.Decoder, func() *registry.Later) {
 	if cfg.Registry == nil || m.Header(contract.HeaderFormat) == contract.FormatEvent {
 		return nil, func() *registry.Later { return nil }
 	}
-	d := &decoder{ctx: ctx, registry: cfg.Registry}
+	d := &decoder{ctx: ctx, registry: cfg.Registry, written: written}
 	return d, func() *registry.Later { return d.later }
 }
 
@@ -47,6 +49,7 @@ func decoderFor(ctx context.Context, cfg *config.Config, m contract.Message) (co
 type decoder struct {
 	ctx      context.Context
 	registry *registry.Registry
+	written  time.Time
 	later    *registry.Later
 }
 
@@ -65,16 +68,18 @@ func (d *decoder) Decode(m contract.Message, part contract.Part, maxBytes int, o
 		frame, inHeader = []byte(header), true
 	}
 	id, guid, rest, err := frames.DecodeIDOrGUID(frame)
-	// No schema has the id 0, and that is how a small number starts as a key of 8 bytes.
-	named := err == nil && (id != 0 || guid != "")
+	// An id is a positive int32. A small number, as a key of 8 bytes, starts like the id 0.
+	named := err == nil && (0 < id && id <= math.MaxInt32 || guid != "")
 	switch {
 	case inHeader && !named:
 		return contract.Decoded{}, refuse(part, fmt.Errorf("the header %s names no schema", schemaHeaders[part]))
+	case !named && err == nil && part == contract.ValuePart:
+		return contract.Decoded{}, refuse(part, fmt.Errorf("it starts like a registry's frame, but %d is no schema's id", id))
 	case !inHeader && (!named || part == contract.KeyPart && !d.registry.Keys):
 		return contract.Decoded{}, nil
 	}
 	ref := registry.Ref{ID: id, GUID: guid}
-	schema, err := d.registry.Schema(d.ctx, ref)
+	schema, err := d.registry.Schema(d.ctx, ref, d.written)
 	if later, is := errors.AsType[*registry.Later](err); is {
 		d.later = later
 	}

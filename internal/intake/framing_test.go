@@ -43,7 +43,7 @@ func settingsFor(t testing.TB, server *schemas.Registry, login, more string) *co
 
 func read(t *testing.T, cfg *config.Config, m contract.Message) contract.Reading {
 	t.Helper()
-	reading, later := Read(t.Context(), cfg, m, contract.At(now))
+	reading, later := Read(t.Context(), cfg, m, time.Time{}, contract.At(now))
 	require.Nil(t, later)
 	return reading
 }
@@ -143,6 +143,11 @@ func TestFramedKeys(t *testing.T) {
 	e := eventOf(t, cancels, contract.Message{Key: record})
 	assert.Equal(t, "cancel order:7 7", e.Action.Name()+" "+e.ID+" "+e.Key)
 
+	e = eventOf(t, cfg, contract.Message{Key: []byte("\x00\xff is no id"), Value: value})
+	assert.Equal(t, "\x00\xff is no id", e.Key)
+	e = eventOf(t, settingsFor(t, server, "", ""), contract.Message{Key: large, Value: []byte(`{"id": "a", "action": "cancel"}`)})
+	assert.Equal(t, "cancel a ", e.Action.Name()+" "+e.ID+" "+e.Key, "it goes to every shard")
+
 	assert.Contains(t, read(t, cfg, contract.Message{Key: large, Value: value}).Refusal.Detail, "set schema_registry.keys: false")
 	assert.Equal(t, string(large), eventOf(t, settingsFor(t, server, "keys: false", byNumber), contract.Message{Key: large, Value: value}).Key)
 }
@@ -159,6 +164,7 @@ func TestBadBytesAreRefusedWithTheirCause(t *testing.T) {
 		"contract_violation value: not readable as Protobuf with schema 2: it is cut short":             {Value: proto[:len(proto)-1]},
 		"contract_violation value: it has no message indexes":                                           {Value: proto[:5]},
 		"contract_violation value: the header __value_schema_id names no schema":                        inHeader([]byte("7"), avro[5:]),
+		"contract_violation value: it starts like a registry's frame, but 4294967295 is no":             {Value: schemas.Frame(1<<32-1, 1)},
 		"contract_violation value: binary":                                                              {Value: avro[5:]},
 		"contract_violation value: empty":                                                               {Value: forms["JSON Schema"].Value[:5]},
 		"too_large value: not readable as Avro with schema 4: as JSON it is over the limit of 4194304":  {Value: schemas.Frame(nulls, 0xfe, 0xff, 0xff, 0xff, 0x0f, 0)},
@@ -216,7 +222,7 @@ func TestLoginsToTheRegistry(t *testing.T) {
 			return !accepts(r) && schemas.Answers(401, "")(w, r)
 		})
 		assert.Equal(t, "7", eventOf(t, settingsFor(t, server, login, byNumber), m).ID, login)
-		_, later := Read(t.Context(), settingsFor(t, server, "", byNumber), m, 1)
+		_, later := Read(t.Context(), settingsFor(t, server, "", byNumber), m, time.Time{}, 1)
 		assert.ErrorContains(t, later, "answered 401")
 	}
 }
@@ -241,7 +247,7 @@ func FuzzFraming(f *testing.F) {
 		m := inHeader(header, value)
 		m.Key = key
 		for _, cfg := range all {
-			reading, later := Read(t.Context(), cfg, m, contract.At(now))
+			reading, later := Read(t.Context(), cfg, m, time.Time{}, contract.At(now))
 			bar, _ := Bars(t.Context(), cfg, 1, stream.RecordOf("reminders", 0, m), now)
 			switch r := reading.Refusal; {
 			case later != nil:

@@ -62,7 +62,7 @@ func Decode(ctx context.Context, cfg *config.Config, shards int32, r *kgo.Record
 	if cfg.Parser.Skips(m) {
 		return item, nil
 	}
-	reading, later := Read(ctx, cfg, m, contract.At(now))
+	reading, later := Read(ctx, cfg, m, r.Timestamp, contract.At(now))
 	if item.Skipped = reading.Skipped; item.Skipped || later != nil {
 		return item, later
 	}

@@ -26,6 +26,12 @@ func (f fanOut) accept(first *delivery.Record) {
 		for _, r := range append([]*delivery.Record{first}, f.shard.otherCopies(first)...) {
 			f.update(r.ID, f.to(r.Destination))
 		}
+		// A lone destination may be only the default, which a reschedule does not mean.
+		for _, destination := range f.event.Destinations() {
+			if len(f.event.Others) > 0 && numberOf(first, destination) == 0 {
+				f.refuse(destination)
+			}
+		}
 	default:
 		f.repeat(first)
 	}
@@ -63,18 +69,26 @@ func (f fanOut) create(cancelledAhead *delivery.Record) {
 
 // repeat gives each copy that the event names its repeat or its import. One that has been forgotten had ended.
 func (f fanOut) repeat(first *delivery.Record) {
-	known := append([]string{first.Destination}, first.Others...)
 	for _, destination := range f.event.Destinations() {
-		number := slices.Index(known, destination) + 1
+		number := numberOf(first, destination)
 		switch id := delivery.RowID(first.ID, number); {
 		case number == 0:
-			conflict := f.event.Rejected(&contract.Refusal{Reason: contract.ReasonPayloadConflict, ID: first.ID, Detail: delivery.OtherDestination}, contract.At(f.now))
-			conflict.Type, conflict.Destination, conflict.Region = f.event.Type, destination, f.event.Region
-			f.shard.outbox.Publish(conflict)
+			f.refuse(destination)
 		case f.shard.record(id) != nil:
 			f.update(id, f.to(destination))
 		}
 	}
+}
+
+// numberOf returns that of a destination's copy, or 0 if the first event did not name it.
+func numberOf(first *delivery.Record, destination string) int {
+	return slices.Index(append([]string{first.Destination}, first.Others...), destination) + 1
+}
+
+func (f fanOut) refuse(destination string) {
+	conflict := f.event.Rejected(&contract.Refusal{Reason: contract.ReasonPayloadConflict, ID: f.event.ID, Detail: delivery.OtherDestination}, contract.At(f.now))
+	conflict.Type, conflict.Destination, conflict.Region = f.event.Type, destination, f.event.Region
+	f.shard.outbox.Publish(conflict)
 }
 
 func (s *Shard) otherCopies(first *delivery.Record) []*delivery.Record {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"io"
+	"slices"
 	"time"
 
 	"github.com/duebell/duebell/internal/contract"
@@ -20,6 +21,8 @@ const (
 type purger struct {
 	shard *Shard
 	next  time.Time
+	// passed has, for each group, where to go on behind the first copies that must stay for now.
+	passed map[statestore.Group]statestore.Cursor
 }
 
 func (p *purger) run(now time.Time) (wake time.Time) {
@@ -46,33 +49,47 @@ func (p *purger) purge(g statestore.Group, before contract.Instant, left int, no
 		return left
 	}
 	s := p.shard
-	s.buffer.check(s.store.List(g, statestore.Cursor{}, func(l statestore.Listed) error {
+	name := statestore.Group{State: g.State, Reason: g.Reason, Destination: g.Destination, Region: g.Region, Type: g.Type}
+	s.buffer.check(s.store.List(g, p.passed[name], func(l statestore.Listed) error {
 		if left == 0 || l.Time() > before {
 			return io.EOF
 		}
 		left--
 		if s.buffer.row(l.ID) == nil {
 			s.shared.Room.maintenance++
-			p.forget(l.ID, s.recordAt(l.ID, l.Seq), now)
+			if !p.forget(l.ID, s.recordAt(l.ID, l.Seq), now) {
+				p.passed[name] = l.Next()
+			}
 		}
 		return nil
 	}))
 	return left
 }
 
-// forget deletes a first copy only together with the others.
-func (p *purger) forget(id string, r *delivery.Record, now time.Time) {
-	s, others := p.shard, p.shard.otherCopies(r)
-	for _, other := range others {
-		if keep, ends := p.retention(other.State); !ends || other.Changed.Add(keep) > contract.At(now) {
-			s.transition(r, delivery.Keep{}, now)
-			return
+// forget reports false for a first copy that must stay, since the others are found through it.
+// It goes with the last of them.
+func (p *purger) forget(id string, r *delivery.Record, now time.Time) bool {
+	s, first := p.shard, r
+	if r == nil || r.Copy != 1 {
+		s.put(id, r, nil, nil)
+		if r == nil || r.Copy == 0 {
+			return true
+		}
+		if first = s.record(r.EventID()); first == nil {
+			return true
 		}
 	}
-	for _, other := range others {
-		s.put(other.ID, other, nil, nil)
+	all := append(s.otherCopies(first), first)
+	if slices.ContainsFunc(all, func(r *delivery.Record) bool {
+		keep, ends := p.retention(r.State)
+		return !ends || r.Changed.Add(keep) > contract.At(now)
+	}) {
+		return r != first
 	}
-	s.put(id, r, nil, nil)
+	for _, r := range all {
+		s.put(r.ID, r, nil, nil)
+	}
+	return true
 }
 
 // retention is how long after it was last seen a reminder is remembered.

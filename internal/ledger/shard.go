@@ -115,7 +115,8 @@ func Open(r *Restored, shared *Shared, calls *Calls, outbox Outbox, now time.Tim
 		Orders: r.orders, Refusals: r.refusals, erasure: r.erasure, Turns: &Turns{byLine: map[line]*turns{}},
 		jobs: map[string]*dispatch.Job{}, queues: map[statestore.Queue]*queue{},
 	}
-	s.aside.shard, s.Ahead.shard, s.cancels.shard, s.purger.shard, s.Orders.shard = s, s, s, s, s
+	s.aside.shard, s.Ahead.shard, s.cancels.shard, s.Orders.shard = s, s, s, s
+	s.purger = purger{shard: s, passed: map[statestore.Group]statestore.Cursor{}}
 	s.Limits = Limits{shard: s, holds: r.holds, reserves: r.reserves}
 	s.timers, s.lines = newTimers(s, r.leases, now), newKeyLines(s)
 	shared.Room.shards++

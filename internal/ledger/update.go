@@ -61,7 +61,7 @@ func (s *Shard) publish(o *contract.Outcome, r *delivery.Record, body *delivery.
 		if body != nil {
 			o.Original = &body.Original
 		} else {
-			s.shared.Log.Error("an outcome goes without its original record", "id", r.ID, "error", ErrNoPayload)
+			s.shared.Log.Error("an outcome goes without its original record", "id", r.EventID(), "error", ErrNoPayload)
 		}
 	}
 	s.buffer.open()

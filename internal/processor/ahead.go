@@ -15,6 +15,7 @@ import (
 	"github.com/duebell/duebell/internal/engine"
 	"github.com/duebell/duebell/internal/ledger"
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/registry"
 	"github.com/duebell/duebell/internal/stream"
 )
 
@@ -52,6 +53,9 @@ type lookout struct {
 	engine.Lookout
 	next  int64
 	moved time.Time
+	// waited is how long it has for the schema registry, and blind that it has given up on a record.
+	waited time.Duration
+	blind  bool
 }
 
 func newLookout() *lookout { return &lookout{inUse: make(chan struct{}, 1), moved: time.Now()} }
@@ -173,9 +177,7 @@ func (t *takeover) scanRound(ctx context.Context, l *lookout, r stream.Range) er
 	err = stream.Scan(round, t.admin, r, func(records []*kgo.Record, next int64) error {
 		l.next, l.moved = next, time.Now()
 		// Other shards rely on this lookout, so the end of one tenure must not make it pass over a record.
-		if l.Read(context.WithoutCancel(ctx), t.Config(), t.layout.Shards, records, l.moved) {
-			t.problems.notice(fmt.Sprintf("shards began to serve while the schema registry was away; a cancel that waited unread in %s may have come too late", r.Topic))
-		}
+		l.Read(context.WithoutCancel(ctx), t.Config(), t.layout.Shards, records, l.moved, func(later *registry.Later) bool { return t.waitForRegistry(l, later) })
 		if time.Since(began) > scanRound {
 			return errEnough
 		}

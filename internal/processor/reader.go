@@ -223,7 +223,7 @@ func (r *reader) deliver(ctx context.Context, f *following, part kgo.FetchTopicP
 		for _, record := range records[:n] {
 			item, later := intake.Decode(asking, cfg, r.layout.Shards, record, now)
 			if later != nil {
-				r.pause(ctx, f, record.Offset, later.Ref)
+				r.pause(ctx, f, record.Offset, later)
 				n = len(records)
 				break
 			}

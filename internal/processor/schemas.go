@@ -3,6 +3,7 @@ package processor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -17,19 +18,22 @@ import (
 const (
 	// schemaPatience is how long one fetch of a partition may keep the others waiting for the registry.
 	schemaPatience = 200 * time.Millisecond
+	// aheadPatience is how long a failing registry keeps a shard from being served. It outlasts a blip,
+	// after which a cancel from the downtime still wins.
+	aheadPatience = 5 * time.Second
 	// schemaPoll is how often a paused partition asks again.
 	schemaPoll = 100 * time.Millisecond
 )
 
 // pause lets go of a partition's records from an offset on, and reads them again once the registry has answered.
-func (r *reader) pause(ctx context.Context, f *following, offset int64, ref registry.Ref) {
+func (r *reader) pause(ctx context.Context, f *following, offset int64, later *registry.Later) {
 	input := r.Config().Topics.Input
 	f.paused, f.next[input].Offset = true, offset
 	r.client.PauseFetchPartitions(map[string][]int32{input: {f.Shard}})
 	r.client.SetOffsets(map[string]map[int32]kgo.EpochOffset{input: {f.Shard: {Epoch: -1, Offset: offset}}})
 	r.unpacker.Refill() // that has dropped whatever the client had read ahead
 	r.waits.Go(func() {
-		f.awaitSchema(ctx, ref)
+		f.awaitSchema(ctx, later)
 		r.change(func() { r.resume(f) })
 	})
 }
@@ -42,9 +46,9 @@ func (r *reader) resume(f *following) {
 }
 
 // awaitSchema returns when the schema is at hand or is refused for good, or the tenure has ended.
-func (t *takeover) awaitSchema(ctx context.Context, ref registry.Ref) {
+func (t *takeover) awaitSchema(ctx context.Context, asked *registry.Later) {
 	for t.Held() {
-		_, err := t.Config().Registry.Schema(ctx, ref)
+		_, err := t.Config().Registry.Schema(ctx, asked.Ref, asked.Written)
 		later, waits := errors.AsType[*registry.Later](err)
 		if !waits || !stream.Sleep(ctx, schemaPoll) {
 			break
@@ -56,4 +60,19 @@ func (t *takeover) awaitSchema(ctx context.Context, ref registry.Ref) {
 	if t.needsSchema.Swap(nil) != nil && t.Held() && ctx.Err() == nil {
 		t.log.Info("the schema registry answers again", "shard", t.Shard)
 	}
+}
+
+// waitForRegistry reports whether a look ahead should try a record again.
+func (t *takeover) waitForRegistry(l *lookout, later *registry.Later) bool {
+	if l.waited < aheadPatience && time.Since(later.Since) < aheadPatience {
+		t.waitFor("looking for cancels, and " + later.Error())
+		time.Sleep(schemaPoll)
+		l.waited += schemaPoll
+		return true
+	}
+	if !l.blind {
+		l.blind = true
+		t.problems.notice(fmt.Sprintf("shards began to serve while the schema registry was away; a cancel that waited unread in %s may have come too late", t.Config().Topics.Input))
+	}
+	return false
 }

@@ -23,6 +23,18 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
+func isRefusal(err error) bool {
+	_, is := errors.AsType[refusal](err)
+	return is
+}
+
+// misdirected is a status which says that the request is wrong, but not that the schema is unknown.
+type misdirected int
+
+func (m misdirected) Error() string {
+	return fmt.Sprintf("the registry answered %d; check schema_registry.url", int(m))
+}
+
 var errForbidden = errors.New("the registry answered 403; let this login read the schema, " +
 	"or if a record only seems to name one, restart with --skip-unreadable to reject it")
 
@@ -40,10 +52,24 @@ func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
 // Check reports why the registry cannot be used, if so.
 func (r *Registry) Check(ctx context.Context) error {
 	_, err := r.load(ctx, Ref{ID: 1})
-	if _, isRefusal := errors.AsType[refusal](err); isRefusal || errors.Is(err, errForbidden) {
+	if isRefusal(err) || errors.Is(err, errForbidden) {
 		return nil
 	}
 	return err
+}
+
+// loadSurely tells a wrong url from a request that this registry has no route for. Any bytes that
+// start with 1 look like a GUID, and one that lacks those would hold their partition for ever.
+func (r *Registry) loadSurely(ctx context.Context, ref Ref) (*Schema, error) {
+	schema, err := r.load(ctx, ref)
+	if _, is := errors.AsType[misdirected](err); !is || r.Check(ctx) != nil {
+		return schema, err
+	}
+	schema, err = r.load(ctx, ref)
+	if status, is := errors.AsType[misdirected](err); is {
+		return nil, refusal(fmt.Sprintf("the registry answers %d for %v, and serves other schemas", int(status), ref))
+	}
+	return schema, err
 }
 
 func (r *Registry) load(ctx context.Context, ref Ref) (*Schema, error) {
@@ -147,8 +173,8 @@ func explain(err error, what string) error {
 		return errForbidden
 	case reply.StatusCode == http.StatusUnauthorized:
 		return errors.New("the registry answered 401; check the login under schema_registry")
-	case reply.StatusCode >= http.StatusInternalServerError || reply.StatusCode == http.StatusTooManyRequests:
+	case reply.StatusCode >= http.StatusInternalServerError, reply.StatusCode == http.StatusTooManyRequests, reply.StatusCode == http.StatusRequestTimeout:
 		return fmt.Errorf("the registry answered %d", reply.StatusCode)
 	}
-	return fmt.Errorf("the registry answered %d; check schema_registry.url", reply.StatusCode)
+	return misdirected(reply.StatusCode)
 }

@@ -42,10 +42,16 @@ const Protobuf = "Protobuf"
 
 // Later says that a schema cannot be had yet. Any other error is for good.
 type Later struct {
-	Ref Ref
-	// Cause is nil while the first request is under way.
+	// Ref and Written are what was asked for.
+	Ref     Ref
+	Written time.Time
+	// Cause is nil while the first request is under way. Since is when the first of the failures in a row began.
 	Cause error
+	Since time.Time
 }
+
+// OfOneSchema reports whether the registry serves others.
+func (l *Later) OfOneSchema() bool { return errors.Is(l.Cause, errForbidden) }
 
 func (l *Later) Error() string {
 	if l.Cause == nil {
@@ -63,6 +69,8 @@ const (
 	failureLasts = 2 * fetchTimeout
 	// refusalLasts is short, so that a replay finds a schema that has been put back.
 	refusalLasts = 5 * time.Second
+	// replicaLag is how long after a record was written a replica of the registry may still lack its schema.
+	replicaLag = time.Second
 	// maxFetches bounds those that are remembered, and so those under way.
 	maxFetches = 256
 )
@@ -84,14 +92,18 @@ type Registry struct {
 
 type failure struct {
 	err error
-	at  time.Time
+	// The try began and ended at these times. since is when the first in a row began.
+	began, at, since time.Time
 }
 
-func (f failure) ifRecent(now time.Time) error {
-	if now.Sub(f.at) > failureLasts {
-		return nil
+func (f failure) isRecent(now time.Time) bool { return f.err != nil && now.Sub(f.at) <= failureLasts }
+
+// after returns f as the next in a row.
+func (f failure) after(before failure) failure {
+	if f.since = f.began; before.isRecent(f.began) {
+		f.since = before.since
 	}
-	return f.err
+	return f
 }
 
 // fetch is the latest try for a schema that is not in the cache.
@@ -113,24 +125,25 @@ func New(url string, transport http.RoundTripper, keys bool) (*Registry, error) 
 // RefuseForbidden makes a 403 final. A registry with permissions may give that for an id that does not exist.
 func (r *Registry) RefuseForbidden() { r.refuseForbidden.Store(true) }
 
-// Schema waits for the registry until ctx ends, unless that is known to be failing. Either
-// way the request goes on, so after a *Later it is worth asking again.
-func (r *Registry) Schema(ctx context.Context, ref Ref) (*Schema, error) {
+// Schema returns that of a record, which was written at a time if that is not zero. It waits for the
+// registry until ctx ends, unless that is known to be failing. Either way the request goes on, so
+// after a *Later it is worth asking again.
+func (r *Registry) Schema(ctx context.Context, ref Ref, written time.Time) (*Schema, error) {
 	for {
-		schema, wait, err := r.look(ref)
+		schema, wait, err := r.look(ref, written)
 		if wait == nil {
 			return schema, err
 		}
 		select {
 		case <-wait:
 		case <-ctx.Done():
-			return nil, &Later{Ref: ref}
+			return nil, &Later{Ref: ref, Written: written}
 		}
 	}
 }
 
 // look starts a fetch if one is due, and returns either an answer or what to wait for.
-func (r *Registry) look(ref Ref) (_ *Schema, wait <-chan struct{}, _ error) {
+func (r *Registry) look(ref Ref, written time.Time) (_ *Schema, wait <-chan struct{}, _ error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if schema := r.cache.get(ref); schema != nil {
@@ -139,22 +152,25 @@ func (r *Registry) look(ref Ref) (_ *Schema, wait <-chan struct{}, _ error) {
 	now, f := time.Now(), r.fetches[ref]
 	if f == nil {
 		if f = r.track(ref); f == nil {
-			return nil, nil, &Later{ref, errors.New("too many requests to it are under way")}
+			return nil, nil, &Later{ref, written, errors.New("too many requests to it are under way"), now}
 		}
 	}
-	if _, isRefusal := errors.AsType[refusal](f.last.err); isRefusal {
-		if now.Sub(f.last.at) < refusalLasts {
+	var delay time.Duration
+	if isRefusal(f.last.err) {
+		// A refusal counts only if it was asked for well after the record was written. A time in the future says nothing.
+		settled := written.Add(replicaLag)
+		if now.Sub(f.last.at) < refusalLasts && (!f.last.began.Before(settled) || written.After(now.Add(replicaLag))) {
 			return nil, nil, f.last.err
 		}
-		f.last = failure{}
+		f.last, delay = failure{}, min(settled.Sub(now), 2*replicaLag)
 	}
 	if f.done == nil && now.Sub(f.last.at) >= retryPause {
 		f.done = make(chan struct{})
-		go r.fetch(ref, f)
+		time.AfterFunc(delay, func() { r.fetch(ref, f) })
 	}
-	for _, known := range [...]failure{f.last, r.outage} {
-		if cause := known.ifRecent(now); cause != nil {
-			return nil, nil, &Later{ref, cause}
+	for _, known := range [...]failure{r.outage, f.last} {
+		if known.isRecent(now) {
+			return nil, nil, &Later{ref, written, known.err, known.since}
 		}
 	}
 	return nil, f.done, nil
@@ -180,19 +196,21 @@ func (r *Registry) track(ref Ref) *fetch {
 }
 
 func (r *Registry) fetch(ref Ref, f *fetch) {
-	schema, err := r.load(context.Background(), ref)
+	began := time.Now()
+	schema, err := r.loadSurely(context.Background(), ref)
 	if errors.Is(err, errForbidden) && r.refuseForbidden.Load() {
 		err = refusal(fmt.Sprintf("the registry answers 403 for %v, and --skip-unreadable is given", ref))
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	close(f.done)
-	f.done, f.last, r.outage = nil, failure{err, time.Now()}, failure{}
-	switch _, isRefusal := errors.AsType[refusal](err); {
+	this, outage := failure{err: err, began: began, at: time.Now()}, r.outage
+	f.done, f.last, r.outage = nil, this.after(f.last), failure{}
+	switch {
 	case err == nil:
 		r.cache.put(ref, schema)
 		delete(r.fetches, ref)
-	case !isRefusal && !errors.Is(err, errForbidden):
-		r.outage = f.last
+	case !isRefusal(err) && !errors.Is(err, errForbidden):
+		r.outage = this.after(outage)
 	}
 }

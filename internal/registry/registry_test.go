@@ -47,7 +47,7 @@ func TestASchemaIsFetchedOnceWithItsReferences(t *testing.T) {
 	id := server.Add("events", sr.Schema{Schema: `["Left", "Right"]`, References: refer("Left", "Right")})
 	r := clientOf(t, server.URL)
 	for _, ref := range []Ref{{ID: id}, {ID: id}, {GUID: server.GUID("events")}} {
-		schema, err := r.Schema(t.Context(), ref)
+		schema, err := r.Schema(t.Context(), ref, time.Time{})
 		require.NoError(t, err)
 		result, err := schema.Transcoder.Transcode([]byte{2, 14}, transcode.Options{MaxBytes: 100, MaxDepth: 9})
 		require.NoError(t, err)
@@ -79,7 +79,7 @@ func TestOnlyTheRegistrysOwnWordRefuses(t *testing.T) {
 		server.Guard(schemas.Answers(c.status, c.body))
 		r := clientOf(t, server.URL)
 		for range 100 {
-			_, err := r.Schema(t.Context(), Ref{ID: 1})
+			_, err := r.Schema(t.Context(), Ref{ID: 1}, time.Time{})
 			require.ErrorContains(t, err, c.says)
 			require.Equal(t, c.later, isLater(err), c.says)
 			require.NotContains(t, err.Error(), "secret")
@@ -88,12 +88,35 @@ func TestOnlyTheRegistrysOwnWordRefuses(t *testing.T) {
 	}
 }
 
+func TestARouteThatOneRegistryLacksIsNoOutage(t *testing.T) {
+	server := schemas.Start(t)
+	server.Guard(func(w http.ResponseWriter, r *http.Request) bool {
+		return strings.Contains(r.URL.Path, "/guids/") && schemas.Answers(404, `{"error_code": 404}`)(w, r)
+	})
+	_, err := clientOf(t, server.URL).Schema(t.Context(), Ref{GUID: "junk"}, time.Time{})
+	assert.ErrorContains(t, err, "answers 404 for schema junk")
+	assert.False(t, isLater(err))
+}
+
+func TestAFreshRecordIsNotRefusedOnAnEarlierAnswer(t *testing.T) {
+	server := schemas.Start(t)
+	r := clientOf(t, server.URL)
+	for _, written := range []time.Time{{}, time.Now().Add(-time.Hour), time.Now().Add(time.Hour), time.Now()} {
+		_, err := r.Schema(t.Context(), Ref{ID: 1}, written)
+		require.ErrorContains(t, err, "does not know")
+	}
+	assert.Equal(t, 2, server.Requests())
+	server.Add("a", sr.Schema{Schema: `"int"`})
+	_, err := r.Schema(t.Context(), Ref{ID: 1}, time.Now())
+	assert.NoError(t, err)
+}
+
 func TestForbiddenIsFinalOnlyWhenAnOperatorSaysSo(t *testing.T) {
 	server := schemas.Start(t)
 	server.Guard(schemas.Answers(403, ""))
 	r := clientOf(t, server.URL)
 	r.RefuseForbidden()
-	_, err := r.Schema(t.Context(), Ref{ID: 1})
+	_, err := r.Schema(t.Context(), Ref{ID: 1}, time.Time{})
 	assert.ErrorContains(t, err, "403")
 	assert.False(t, isLater(err))
 }
@@ -102,21 +125,21 @@ func TestAnOutageSparesWhatIsCachedAndEnds(t *testing.T) {
 	server := schemas.Start(t)
 	old, fresh := Ref{ID: server.Add("a", sr.Schema{Schema: `"int"`})}, Ref{ID: server.Add("b", sr.Schema{Schema: `"long"`})}
 	r := clientOf(t, server.URL)
-	_, err := r.Schema(t.Context(), old)
+	_, err := r.Schema(t.Context(), old, time.Time{})
 	require.NoError(t, err)
 
 	server.Guard(schemas.Answers(503, ""))
-	_, err = r.Schema(t.Context(), fresh)
+	_, err = r.Schema(t.Context(), fresh, time.Time{})
 	assert.True(t, isLater(err))
 	// It is known to be failing, so nobody waits for a request that hangs.
 	server.Guard(schemas.Hangs)
-	_, err = r.Schema(t.Context(), Ref{ID: 99})
+	_, err = r.Schema(t.Context(), Ref{ID: 99}, time.Time{})
 	assert.ErrorContains(t, err, "answered 503")
-	_, err = r.Schema(t.Context(), old)
+	_, err = r.Schema(t.Context(), old, time.Time{})
 	assert.NoError(t, err)
 
 	server.Guard(nil)
-	assert.Eventually(t, func() bool { _, err := r.Schema(t.Context(), fresh); return err == nil }, time.Minute, 20*time.Millisecond)
+	assert.Eventually(t, func() bool { _, err := r.Schema(t.Context(), fresh, time.Time{}); return err == nil }, time.Minute, 20*time.Millisecond)
 }
 
 func TestTheWaitEndsWithItsContext(t *testing.T) {
@@ -126,7 +149,7 @@ func TestTheWaitEndsWithItsContext(t *testing.T) {
 	cancel()
 	r := clientOf(t, server.URL)
 	for id := range 2 * maxFetches {
-		_, err := r.Schema(ended, Ref{ID: id})
+		_, err := r.Schema(ended, Ref{ID: id}, time.Time{})
 		require.True(t, isLater(err))
 	}
 	r.mu.Lock()

@@ -18,7 +18,17 @@ type avroReader struct {
 
 var errCutShort = errors.New("the data ends too soon")
 
-func (t *avroType) Transcode(data []byte, o Options) (Result, error) {
+type avroSchema struct{ root *avroType }
+
+func (s avroSchema) Transcode(data []byte, o Options) (Result, error) {
+	if s.root.kind == avroBytes && s.root.meaning == asItIs {
+		// A registry's serializers write these without their length.
+		data = append(binary.AppendVarint(nil, int64(len(data))), data...)
+	}
+	return s.root.read(data, o)
+}
+
+func (t *avroType) read(data []byte, o Options) (Result, error) {
 	r := avroReader{newOutput(o, data), data}
 	if err := r.value(t); err != nil {
 		return Result{}, err

@@ -109,6 +109,9 @@ func Avro(sources []Source) (Schema, error) {
 		var err error
 		// A registry takes names that the specification does not, such as with a hyphen.
 		if parsed, err = cache.Parse(source.Text, avro.WithLaxNames(nil)); err != nil {
+			parsed, err = cache.Parse(withoutSlips(source.Text), avro.WithLaxNames(nil))
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -120,7 +123,7 @@ func Avro(sources []Source) (Schema, error) {
 	for _, d := range c.defaults {
 		d.into.fallback, d.into.bareFallback = d.render()
 	}
-	return root, nil
+	return avroSchema{root}, nil
 }
 
 type avroCompiler struct {
@@ -229,7 +232,7 @@ func (d avroDefault) render() (whole, bare string) {
 		return "", ""
 	}
 	as := func(omitDefaults bool) string {
-		r, _ := d.into.of.Transcode(data, Options{MaxBytes: maxDefaultBytes, MaxDepth: maxDefaultDepth, OmitDefaults: omitDefaults}) // it is then empty
+		r, _ := d.into.of.read(data, Options{MaxBytes: maxDefaultBytes, MaxDepth: maxDefaultDepth, OmitDefaults: omitDefaults}) // it is then empty
 		return string(r.JSON)
 	}
 	return as(false), as(true)

@@ -63,6 +63,8 @@ func FuzzSchema(f *testing.F) {
 		f.Add(name != "order.proto", source(f, name).Text, goldens(f, name)[1].data)
 	}
 	f.Add(false, `syntax = "proto2"; package google.protobuf; message Value { optional Value a = 1; optional group G = 2 { repeated int32 b = 1; } }`, []byte{10, 0})
+	f.Add(false, `edition = "2023"; message M { map<string, M> a = 1; repeated M b = 2 [features.message_encoding = DELIMITED]; }`, []byte{10, 0, 19, 20})
+	f.Add(true, `{"type": "record", "name": "R", "fields": [{"name": "a", "type": {"type": "bytes", "logicalType": "decimal"}, "default": 0}]}`, []byte{0})
 	f.Fuzz(func(t *testing.T, isAvro bool, text string, data []byte) {
 		compile := map[bool]func([]Source) (Schema, error){true: Avro, false: Protobuf}[isAvro]
 		if schema, err := compile([]Source{addresses[isAvro], {"fuzzed", text}}); err == nil {

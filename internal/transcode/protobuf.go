@@ -3,24 +3,16 @@ package transcode
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
-	"google.golang.org/protobuf/types/dynamicpb"
 )
 
 // protobufWriter differs from protojson in what a mapping needs: 64-bit integers and
 // decimals are numbers, and the output is the same in every build.
 type protobufWriter struct{ output }
-
-// noExtensions keeps what the program happens to link from changing how data reads.
-var noExtensions = new(protoregistry.Types)
 
 func (f protobufFile) Transcode(data []byte, o Options) (Result, error) {
 	descriptor, err := f.message(o.Indexes)
@@ -37,28 +29,6 @@ func (f protobufFile) Transcode(data []byte, o Options) (Result, error) {
 		return Result{}, err
 	}
 	return w.Result, nil
-}
-
-func unmarshal(descriptor protoreflect.MessageDescriptor, data []byte, maxDepth int) (m *dynamicpb.Message, err error) {
-	malformed := func() error { return fmt.Errorf("it is cut short, or is not a %s", descriptor.FullName()) }
-	// The library panics on a map's entry that has its key twice, the second time as another type.
-	defer func() {
-		if recover() != nil {
-			err = malformed()
-		}
-	}()
-	m = dynamicpb.NewMessage(descriptor)
-	// A Struct takes three messages for each level.
-	decoder := proto.UnmarshalOptions{AllowPartial: true, DiscardUnknown: true, Resolver: noExtensions, RecursionLimit: 4 * maxDepth}
-	switch err := decoder.Unmarshal(data, m); {
-	case err == nil:
-		return m, nil
-	case strings.Contains(err.Error(), "recursion"):
-		return nil, fmt.Errorf("nesting is %w of %d levels", ErrTooLarge, maxDepth)
-	case strings.Contains(err.Error(), "UTF-8"):
-		return nil, errNotText
-	}
-	return nil, malformed()
 }
 
 func (w *protobufWriter) message(m protoreflect.Message) error {

@@ -1,15 +1,20 @@
 package transcode
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/bufbuild/protocompile/options"
 	"github.com/bufbuild/protocompile/parser"
 	"github.com/bufbuild/protocompile/reporter"
+	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
@@ -47,6 +52,10 @@ func addFile(files *protoregistry.Files, source Source) (protoreflect.FileDescri
 		}
 	}
 	file, err := protodesc.NewFile(description, files)
+	if err == nil && file.Syntax() == protoreflect.Editions {
+		// The library applies message_encoding only to fields that it already knows for messages.
+		file, err = protodesc.NewFile(protodesc.ToFileDescriptorProto(file), files)
+	}
 	if err != nil {
 		// The library varies the space in its prefix on purpose.
 		return nil, errors.New(strings.TrimLeft(strings.TrimPrefix(err.Error(), "proto:"), " \u00a0"))
@@ -76,7 +85,57 @@ func describe(source Source) (*descriptorpb.FileDescriptorProto, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parsed.FileDescriptorProto(), nil
+	description := parsed.FileDescriptorProto()
+	return description, protorange.Range(description.ProtoReflect(), func(path protopath.Values) error {
+		if m, ok := path.Index(-1).Value.Interface().(protoreflect.Message); ok {
+			return interpretRest(m.Interface())
+		}
+		return nil
+	})
+}
+
+// interpretRest applies two options that the library leaves until a file is linked: an enum's
+// default, and an edition's features, which say how fields are encoded.
+func interpretRest(part proto.Message) error {
+	if field, ok := part.(*descriptorpb.FieldDescriptorProto); ok {
+		for _, option := range field.GetOptions().GetUninterpretedOption() {
+			if optionName(option) == "default" {
+				field.DefaultValue = option.IdentifierValue
+			}
+		}
+	}
+	all, _ := part.(interface {
+		GetUninterpretedOption() []*descriptorpb.UninterpretedOption
+	})
+	if all == nil {
+		return nil
+	}
+	for _, option := range all.GetUninterpretedOption() {
+		text := option.GetAggregateValue()
+		if feature, ok := strings.CutPrefix(optionName(option), "features."); ok {
+			text = feature + ": " + option.GetIdentifierValue()
+		} else if optionName(option) != "features" {
+			continue
+		}
+		set := part.ProtoReflect().New().Interface()
+		if err := (prototext.UnmarshalOptions{DiscardUnknown: true, Resolver: noExtensions}).Unmarshal([]byte("features {"+text+"}"), set); err != nil {
+			return errors.New("it sets a feature that is not known")
+		}
+		proto.Merge(part, set)
+	}
+	return nil
+}
+
+// optionName is empty for a custom one.
+func optionName(option *descriptorpb.UninterpretedOption) string {
+	var parts []string
+	for _, part := range option.Name {
+		if part.GetIsExtension() {
+			return ""
+		}
+		parts = append(parts, part.GetNamePart())
+	}
+	return strings.Join(parts, ".")
 }
 
 // addBuiltIn supplies an import that is no reference. One that is not built in either becomes
@@ -106,20 +165,27 @@ var confluentFiles = map[string]string{
 }
 
 // message follows the indexes. The entry type of a map counts in a descriptor but not in a
-// .proto file, and producers go by either, so the second way is tried if the first fails.
+// .proto file, and producers go by either.
 func (f protobufFile) message(indexes []int) (protoreflect.MessageDescriptor, error) {
-	for _, countEntries := range []bool{true, false} {
-		var found protoreflect.MessageDescriptor
-		for i, among := 0, f.Messages(); i < len(indexes); i, among = i+1, found.Messages() {
-			if found = nth(among, indexes[i], countEntries); found == nil {
-				break
-			}
-		}
-		if found != nil && !found.IsMapEntry() {
-			return found, nil
-		}
+	byDescriptor, bySource := f.follow(indexes, true), f.follow(indexes, false)
+	switch {
+	case byDescriptor == nil && bySource == nil:
+		return nil, errors.New("its message indexes lead to no message of the schema")
+	case byDescriptor != nil && bySource != nil && byDescriptor != bySource:
+		return nil, fmt.Errorf("its message indexes may mean %s or %s; declare those before the maps beside them", byDescriptor.FullName(), bySource.FullName())
 	}
-	return nil, errors.New("its message indexes lead to no message of the schema")
+	return cmp.Or(byDescriptor, bySource), nil
+}
+
+func (f protobufFile) follow(indexes []int, countEntries bool) (found protoreflect.MessageDescriptor) {
+	among := f.Messages()
+	for _, n := range indexes {
+		if found = nth(among, n, countEntries); found == nil || found.IsMapEntry() {
+			return nil
+		}
+		among = found.Messages()
+	}
+	return found
 }
 
 func nth(among protoreflect.MessageDescriptors, n int, countEntries bool) protoreflect.MessageDescriptor {

@@ -123,6 +123,28 @@ func TestAvroFaultsAreNamed(t *testing.T) {
 	}
 }
 
+func TestAvroSchemasAsRegistriesKeepThem(t *testing.T) {
+	const slips = `{"type": "record", "name": "R", "fields": [
+		{"name": "a", "type": "string", "default": null}, {"name": "b", "type": ["null", "long"], "default": "null"},
+		{"name": "c", "type": {"type": "bytes", "logicalType": "decimal", "precision": 4, "scale": 2}, "default": 0},
+		{"name": "d", "type": {"type": "bytes", "logicalType": "decimal", "precision": 2, "scale": 4}},
+		{"name": "e", "type": {"type": "array", "items": {"type": "bytes", "logicalType": "decimal"}}},
+		{"name": "f", "type": ["null", "int"], "default": null}]}`
+	for _, c := range []struct {
+		schema, json string
+		data         []byte
+	}{
+		{slips, `{"a":"","b":null,"c":0.07,"d":"Bw==","e":[]}`, []byte{0, 0, 2, 7, 2, 7, 0, 0}},
+		{`"bytes"`, `"aGVsbG8="`, []byte("hello")},
+	} {
+		schema, err := Avro([]Source{{Text: c.schema}})
+		require.NoError(t, err)
+		r, err := schema.Transcode(c.data, Options{MaxBytes: 100, MaxDepth: 9, OmitDefaults: true})
+		require.NoError(t, err)
+		assert.Equal(t, c.json, string(r.JSON))
+	}
+}
+
 func TestAvroBlocksMayGiveTheirSize(t *testing.T) {
 	schema, err := Avro([]Source{{Text: `{"type": "array", "items": "long"}`}})
 	require.NoError(t, err)
@@ -146,7 +168,9 @@ func TestProtobufFaultsAreNamed(t *testing.T) {
 		{[]int{-1}, nil, "lead to no message"},
 		{[]int{1, 0}, nil, "lead to no message"},
 		{[]int{0}, []byte{4<<3 | 2, 9, 'a'}, "cut short, or is not a shop.Order"},
-		{[]int{0}, []byte{6<<3 | 2, 4, 1 << 3, 7, 1<<3 | 2, 0}, "is not a shop.Order"},
+		{[]int{0}, []byte{6<<3 | 2, 4, 1 << 3, 7, 1<<3 | 2, 0}, "at names.key: it was written as another type"},
+		{[]int{0}, []byte{1<<3 | 2, 1, 7}, "at order_id: it was written as another type"},
+		{[]int{0}, bytes.Repeat([]byte{9<<3 | 2, 0}, maxMessages), "over the limit of 100000 messages"},
 		{[]int{0}, []byte{4<<3 | 2, 1, 0xff}, "not valid UTF-8"},
 		{[]int{0}, []byte{9<<3 | 2, 3, 1<<3 | 2, 1, 0xff}, "at to.city: a string is not valid UTF-8"},
 		{[]int{0, 1}, deep, "nesting is over the limit of 64"},
@@ -171,6 +195,24 @@ func TestProtobufSchemasAsRegistriesKeepThem(t *testing.T) {
 	r, err := schema.Transcode([]byte("\x0a\x06\x0a\x01k\x12\x01v"), usual)
 	require.NoError(t, err)
 	assert.Equal(t, `{"tags":{"k":"v"}}`, string(r.JSON))
+
+	for source, want := range map[string]string{
+		`syntax = "proto2"; message M { enum E { A = 1; B = 2; } optional E e = 2 [default = B]; optional group N = 1 { optional string q = 1; } }`: `{"e":"B","n":{"q":"z"}}`,
+		`edition = "2023"; message M { N n = 1 [features.message_encoding = DELIMITED]; int32 i = 2; } message N { string q = 1; }`:                 `{"n":{"q":"z"},"i":null}`,
+		`edition = "2023"; option features = {message_encoding: DELIMITED}; option features.(pb.go).api_level = API_OPEN;
+		 message M { N n = 1; int32 i = 2 [features.field_presence = IMPLICIT]; } message N { string q = 1; }`: `{"n":{"q":"z"},"i":0}`,
+	} {
+		schema, err := Protobuf([]Source{{"m", source}})
+		require.NoError(t, err)
+		r, err := schema.Transcode([]byte("\x0b\x0a\x01z\x0c"), usual)
+		require.NoError(t, err)
+		assert.Equal(t, want, string(r.JSON))
+	}
+
+	schema, err = Protobuf([]Source{{"m", `syntax = "proto3"; message O { map<string, string> m = 1; message A {} message B {} }`}})
+	require.NoError(t, err)
+	_, err = schema.Transcode(nil, Options{Indexes: []int{0, 1}})
+	assert.ErrorContains(t, err, "may mean O.A or O.B")
 
 	_, err = Protobuf([]Source{{"m", `syntax = "proto3"; import "gone.proto"; message M { other.Thing a = 1; }`}})
 	assert.ErrorContains(t, err, "other.Thing")

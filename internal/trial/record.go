@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/duebell/duebell/internal/config"
@@ -20,7 +21,7 @@ func (t *trial) read(ctx context.Context, cfg *config.Config) (contract.Event, b
 		t.fail("it would be skipped, since its key is not a path under uns.contract")
 		return contract.Event{}, false
 	}
-	reading, later := intake.Read(ctx, cfg, t.Record, t.now)
+	reading, later := intake.Read(ctx, cfg, t.Record, time.Time{}, t.now)
 	t.say("event", "")
 	switch r := reading.Refusal; {
 	case later != nil:

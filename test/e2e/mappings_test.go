@@ -125,14 +125,14 @@ func TestMappingOfEveryFormOfCloudEvent(t *testing.T) {
 		binary("json", "application/json; charset=utf-8", []byte(`{"n": 9007199254740993}`)), binary("untyped", "", []byte(`[1]`)),
 		binary("text", "text/plain", []byte("Zoë")), binary("xml", "application/xml", []byte("<a/>")),
 		binary("bytes", "application/octet-stream", []byte{0, 0xff}), binary("null", "", nil), binary("empty", "application/json", []byte{}),
-		binary("later", "", nil, "ce_notbefore", later),
+		binary("sheet", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", []byte{0, 0xff}), binary("later", "", nil, "ce_notbefore", later),
 		structured("s-json", `, "data": {"n": 9007199254740993}`, "content-type", asStructured), structured("s-text", `, "data": "Zoë"`),
 		structured("s-bytes", `, "data_base64": "AP8="`), structured("s-none", ""), structured("s-false", `, "data": false`),
 		structured("s-both", `, "data": 1`, "content-type", asStructured, "ce_id", "s-both"),
 		structured("s-later", fmt.Sprintf(`, "notbefore": %q`, later), "content-type", asStructured, "ce_id", "s-later"),
 	)
 	for id, want := range map[string]string{
-		"json": `{"n":9007199254740993}`, "untyped": "[1]", "text": `"Zoë"`, "xml": `"<a/>"`, "bytes": `"AP8="`, "null": "null", "empty": "null",
+		"json": `{"n":9007199254740993}`, "untyped": "[1]", "text": `"Zoë"`, "xml": `"<a/>"`, "bytes": `"AP8="`, "sheet": `"AP8="`, "null": "null", "empty": "null",
 		"s-json": `{"n":9007199254740993}`, "s-text": `"Zoë"`, "s-bytes": `"AP8="`, "s-none": "null", "s-false": "false", "s-both": "1",
 	} {
 		expectPayloadBytes(s, "/shop:"+id, want)
@@ -265,4 +265,15 @@ func TestMappingByTheNameOfTheSchema(t *testing.T) {
 	s.Produce(keyed("a", registry.Avro("packed", kind("OrderPacked"))(object{"order_id": 1})), keyed("a", registry.Avro("shipped", kind("OrderShipped"))(object{"order_id": 2})))
 	expectPayloadBytes(s, "2", `{"order_id":2}`)
 	s.Expect("1", 0)
+}
+
+func TestARowWithoutADueDateIsNotSentAtOnce(t *testing.T) {
+	t.Parallel()
+	const row = `{"id": 7, "paid": null, "due_at": null}`
+	for mapping, value := range map[string]string{"value.op": `{"op": "c", "after": ` + row + "}", `value == nil ? "cancel"`: row, "value.payload": `{"payload": ` + row + "}"} {
+		s := stack.New(t, documentedMapping(t, mapping))
+		putFile(s, "value", value)
+		o := operator{s, []string{"--config", s.WriteConfig("cli")}}
+		o.does(exitFailed, `try value --key {"id":7,"payload":{"id":7}}`, "not_before: the mapping fails")
+	}
 }

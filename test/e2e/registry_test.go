@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -87,13 +88,14 @@ func TestAnAvroCancelWrittenDuringDowntimeWins(t *testing.T) {
 	s.WaitState("a", delivery.Eligible)
 	p.Stop()
 	s.Produce(avroEvents(registry, 2)(event{"id": "a", "action": "cancel"}))
-	registry.Guard(func(http.ResponseWriter, *http.Request) bool {
-		time.Sleep(time.Second)
-		return false
+	var failedOnce atomic.Bool
+	registry.Guard(func(w http.ResponseWriter, r *http.Request) bool {
+		return !failedOnce.Swap(true) && schemas.Answers(http.StatusServiceUnavailable, "")(w, r)
 	})
 	s.Configure(withRegistry(registry))
 	s.Processor("a")
 	s.Expect("a", 0, cancelled)
+	assert.True(t, failedOnce.Load())
 }
 
 func TestAnUnknownSchemaIsRefusedAndCanBeReplayed(t *testing.T) {

@@ -112,7 +112,7 @@ func (n *node) catchUp(t *takeover) {
 func (n *node) scan(t *takeover, at place, from int64) []ledger.Warning {
 	var lookout engine.Lookout
 	for i := range n.log.partitions[at][from:] {
-		lookout.Read(n.t.Context(), n.cfg, shards, []*kgo.Record{&n.log.partitions[at][from+int64(i)].record}, n.now)
+		lookout.Read(n.t.Context(), n.cfg, shards, []*kgo.Record{&n.log.partitions[at][from+int64(i)].record}, n.now, nil)
 	}
 	if n.sabotage == noCatchUp {
 		return nil
