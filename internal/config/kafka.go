@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/duebell/duebell/internal/credential"
 	"github.com/duebell/duebell/internal/setting"
 )
 
@@ -31,10 +32,10 @@ func (c *Config) readKafka(s section) {
 	var pem setting.TLS
 	if secure, on := brokerTLS(s); on {
 		pem = readPEMFiles(secure)
-		c.Cluster.TLS, c.digests["kafka.tls"] = readTLS(secure)
+		c.Cluster.TLS, c.digests["kafka.tls"] = tlsOf(secure, pem)
 	}
 	c.Cluster.SASL, c.digests["kafka.sasl"] = readSASL(s.section("sasl", saslKeys), pem)
-	if c.Cluster.SASL != nil && c.Cluster.SASL.Name() == mskIAM && c.Cluster.TLS == nil {
+	if c.Cluster.SASL != nil && c.Cluster.SASL.Name() == credential.MSKName && c.Cluster.TLS == nil {
 		s.get("sasl").warn("is AWS_MSK_IAM, which MSK takes only over TLS; set kafka.tls: true")
 	}
 }

@@ -16,7 +16,7 @@ func (c *Config) readListeners(top section) {
 		if cert := s.get("cert"); !cert.Given() {
 			cert.Fail("missing; give the listener's certificate and key, or remove tls")
 		}
-		if config, sum := readTLS(s); len(config.Certificates) > 0 {
+		if config, sum := tlsOf(s, readPEMFiles(s)); len(config.Certificates) > 0 {
 			c.ListenTLS, c.digests["tls"] = config, sum
 		}
 	}

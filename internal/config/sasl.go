@@ -8,13 +8,12 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/duebell/duebell/internal/credential"
 	"github.com/duebell/duebell/internal/destination"
 	"github.com/duebell/duebell/internal/setting"
 )
 
-const oauthBearer, mskIAM = "OAUTHBEARER", "AWS_MSK_IAM"
-
-var mechanisms = []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", oauthBearer, mskIAM}
+var mechanisms = []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", credential.OAuthBearerName, credential.MSKName}
 
 func readSASL(s section, brokers setting.TLS) (sasl.Mechanism, digest) {
 	if !s.present() {
@@ -28,13 +27,13 @@ func readSASL(s section, brokers setting.TLS) (sasl.Mechanism, digest) {
 			v.Fail("is not used by %s; remove it, or change the mechanism", name)
 		}
 	}
-	if name != oauthBearer && name != mskIAM {
+	if name != credential.OAuthBearerName && name != credential.MSKName {
 		return readPasswordLogin(s, name)
 	}
 	var spec destination.BrokerTokens
 	r := readSpec(s, &spec)
 	compile := spec.MSK
-	if name == oauthBearer {
+	if name == credential.OAuthBearerName {
 		compile = func() (sasl.Mechanism, error) { return spec.OAuthBearer(brokers) }
 	}
 	mechanism, err := compile()
@@ -47,9 +46,9 @@ func takesKey(mechanism, key string) bool {
 	switch {
 	case key == "mechanism":
 		return true
-	case mechanism == oauthBearer:
+	case mechanism == credential.OAuthBearerName:
 		return !ofPassword
-	case mechanism == mskIAM:
+	case mechanism == credential.MSKName:
 		return key == "proxy"
 	}
 	return ofPassword

@@ -7,8 +7,7 @@ import (
 	"github.com/duebell/duebell/internal/setting"
 )
 
-func readTLS(s section) (*tls.Config, digest) {
-	pem := readPEMFiles(s)
+func tlsOf(s section, pem setting.TLS) (*tls.Config, digest) {
 	return pem.Config(s.get("ca"), s.get("cert")), digestOf(pem.CA, pem.Cert, pem.Key)
 }
 

@@ -13,6 +13,9 @@ import (
 
 // A connection logs in when it is made, and again before the session that the broker has given it ends.
 
+// The mechanisms' names.
+const OAuthBearerName, MSKName = "OAUTHBEARER", "AWS_MSK_IAM"
+
 // brokerRecheck is for a token that does not say when it expires. Not every broker says that it has refused one.
 const brokerRecheck = 30 * time.Second
 
@@ -29,7 +32,7 @@ type bearerLogin struct {
 	extensions map[string]string
 }
 
-func (bearerLogin) Name() string { return "OAUTHBEARER" }
+func (bearerLogin) Name() string { return OAuthBearerName }
 
 func (l bearerLogin) Authenticate(ctx context.Context, host string) (sasl.Session, []byte, error) {
 	t, err := l.source.Await(ctx)

@@ -97,9 +97,9 @@ func (c Cluster) fix(err error) string {
 		return "if the listener requires a client certificate, set kafka.tls.cert and kafka.tls.key to one that it trusts"
 	case untrusted:
 		return "set kafka.tls.ca to the authority that signed the broker's certificate"
-	case errors.Is(err, kerr.SaslAuthenticationFailed) && c.SASL.Name() == "OAUTHBEARER":
+	case errors.Is(err, kerr.SaslAuthenticationFailed) && c.SASL.Name() == credential.OAuthBearerName:
 		return "check the token's issuer, audience and scopes against the listener's, and kafka.sasl.extensions"
-	case errors.Is(err, kerr.SaslAuthenticationFailed) && c.SASL.Name() == "AWS_MSK_IAM":
+	case errors.Is(err, kerr.SaslAuthenticationFailed) && c.SASL.Name() == credential.MSKName:
 		return "check that the AWS identity is allowed kafka-cluster:Connect on this cluster"
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
 		return "check kafka.sasl.username and kafka.sasl.password"
