@@ -74,7 +74,7 @@ linters:
     #   engine, inspect
     #   intake, ledger                      neither imports the other
     #   dispatch, ownership
-    #   config, telemetry, tracing
+    #   config, managed, telemetry, tracing
     #   statestore, query
     #   stream, topics
     #   destination
@@ -141,27 +141,28 @@ linters:
             - {pkg: github.com/duebell/duebell/internal/dispatch, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/ownership, desc: *up}
         config-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,tracing}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,managed,telemetry,tracing}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/config, desc: *up}
+            - {pkg: github.com/duebell/duebell/internal/managed, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/telemetry, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/tracing, desc: *up}
         statestore-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,tracing,statestore,query}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,managed,telemetry,tracing,statestore,query}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/statestore, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/query, desc: *up}
         stream-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,tracing,statestore,query,stream,topics}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,managed,telemetry,tracing,statestore,query,stream,topics}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/stream, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/topics, desc: *up}
         destination-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,tracing,statestore,query,stream,topics,destination}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,managed,telemetry,tracing,statestore,query,stream,topics,destination}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/destination, desc: *up}
         sender-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,tracing,statestore,query,stream,topics,destination,credential,journal,registry,sender,setting}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,managed,telemetry,tracing,statestore,query,stream,topics,destination,credential,journal,registry,sender,setting}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/journal, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/sender, desc: *up}
@@ -169,11 +170,11 @@ linters:
             - {pkg: github.com/duebell/duebell/internal/credential, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/registry, desc: *up}
         admission-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,tracing,statestore,query,stream,topics,destination,credential,journal,registry,sender,setting,admission}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,managed,telemetry,tracing,statestore,query,stream,topics,destination,credential,journal,registry,sender,setting,admission}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/admission, desc: *up}
         delivery-row:
-          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,telemetry,tracing,statestore,query,stream,topics,destination,credential,journal,registry,sender,setting,admission,delivery,units}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{backup,cli,dev,eventfile,service,trial,api,console,fleet,processor,router,engine,inspect,intake,ledger,dispatch,ownership,config,managed,telemetry,tracing,statestore,query,stream,topics,destination,credential,journal,registry,sender,setting,admission,delivery,units}/**"]
           deny:
             - {pkg: github.com/duebell/duebell/internal/delivery, desc: *up}
             - {pkg: github.com/duebell/duebell/internal/units, desc: *up}

@@ -61,7 +61,7 @@ groups:
           sum by (job, destination) (
             increase(duebell_outcomes_total{outcome="expired"}[15m]) > 0
             or (duebell_outcomes_total{outcome="expired"} > 0 unless last_over_time(duebell_outcomes_total{outcome="expired"}[1h] offset 15m))
-          )
+          ) unless on (job, destination) duebell_destination_managed
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -69,7 +69,7 @@ groups:
           runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellremindersexpired
 
       - alert: DuebellWorkStalled
-        expr: max by (job, destination, region) (duebell_stalled_seconds) > 30
+        expr: max by (job, destination, region) (duebell_stalled_seconds) > 30 unless on (job, destination) duebell_destination_managed
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -85,7 +85,7 @@ groups:
           runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellinputstalled
 
       - alert: DuebellDeadlinesAtRisk
-        expr: sum by (job, destination, region) (duebell_deadlines_at_risk) > 0
+        expr: sum by (job, destination, region) (duebell_deadlines_at_risk) > 0 unless on (job, destination) duebell_destination_managed
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -94,12 +94,24 @@ groups:
 
       # One processor's open breaker is enough.
       - alert: DuebellDestinationDegraded
-        expr: max by (job, destination) (duebell_destination_degraded) == 1
+        expr: max by (job, destination) (duebell_destination_degraded) == 1 unless on (job, destination) duebell_destination_managed
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "Calls to {{ $labels.destination }} are held because it keeps failing."
           runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebelldestinationdegraded
+
+      # It takes the place of the critical alerts above, so that no customer's endpoint wakes anyone.
+      - alert: DuebellManagedDestinationInTrouble
+        expr: |
+          count by (job, destination) (
+            duebell_destination_degraded == 1 or duebell_stalled_seconds > 30 or duebell_deadlines_at_risk > 0 or duebell_reminders{state="expired"} > 0
+          ) and on (job, destination) duebell_destination_managed
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Reminders for the managed destination {{ $labels.destination }} are not getting through."
+          runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellmanageddestinationintrouble
 
       # A dead processor's shards vanish rather than read 0, so the served ones are counted.
       # The total is remembered for a day, for when every processor is gone.

@@ -12,8 +12,11 @@ import (
 // borrowed (loans.go). Tokens accrue at that part of the rate, and no more are kept than
 // that part of the burst. So the parts of a fleet add up to at most the whole.
 type Meter struct {
-	mu     sync.Mutex
-	share  float64
+	mu    sync.Mutex
+	share float64
+	// unsure is the part of the share that came without its tokens, the last of it at grewAt.
+	unsure float64
+	grewAt time.Time
 	byName map[string]*Budget
 	// budgets lists those of byName in the order in which they were made.
 	budgets []*Budget
@@ -65,7 +68,10 @@ func (m *Meter) SetShare(share float64, now time.Time) {
 		m.refill(b, now)
 		b.clip(b.part(share))
 	}
-	m.share = share
+	if share > m.share {
+		m.grewAt = now
+	}
+	m.share, m.unsure = share, min(m.unsure+max(share-m.share, 0), share)
 }
 
 // Allowed returns the calls a second that this processor has of a budget at present.
@@ -245,15 +251,18 @@ func (m *Meter) Withdraw(part float64, now time.Time) Reserves {
 	return reserves
 }
 
+// roundedUp is 1, such that twelve twelfths come to a whole token although each is rounded.
+const roundedUp = 1 + 1e-9
+
 // Deposit adds the tokens that come with a part which has just been added to the share.
 func (m *Meter) Deposit(part float64, reserves Reserves, now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.unsure = max(m.unsure-part, 0)
 	m.each(m.budgets, now, func(b *Budget) {
 		full, listed := reserves[b.name]
 		if !listed {
-			// Twelve twelfths must come to a whole token, although each is rounded.
-			full = 1 + 1e-9
+			full = roundedUp
 		}
 		b.add(full*b.rate.Burst*part, b.part(m.share))
 	})

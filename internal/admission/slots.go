@@ -52,6 +52,8 @@ type Slots[T any] struct {
 	lanes map[Lane]*slotLane[T]
 	// waiting is the lanes that have items, next first.
 	waiting []*slotLane[T]
+	// kept is how many lanes were in use when the others were last dropped.
+	kept int
 }
 
 // Lane names a queue: a destination and one of its regions.
@@ -74,6 +76,7 @@ func NewSlots[T any](total int) *Slots[T] {
 func (s *Slots[T]) Add(lane Lane, claim Claim, item T) {
 	l := s.lanes[lane]
 	if l == nil {
+		s.dropIdle()
 		if s.held[lane.Destination] == nil {
 			s.held[lane.Destination] = new(int)
 		}
@@ -84,6 +87,23 @@ func (s *Slots[T]) Add(lane Lane, claim Claim, item T) {
 		s.waiting = append(s.waiting, l)
 	}
 	l.claim, l.items = claim, append(l.items, item)
+}
+
+// dropIdle keeps lanes from piling up.
+func (s *Slots[T]) dropIdle() {
+	const spare = 8192
+	if len(s.lanes) < 2*s.kept+spare {
+		return
+	}
+	clear(s.held)
+	for name, l := range s.lanes {
+		if l.byLane == 0 && len(l.items) == 0 {
+			delete(s.lanes, name)
+		} else {
+			s.held[name.Destination] = l.held
+		}
+	}
+	s.kept = len(s.lanes)
 }
 
 // Take gives a slot to the next item that may have one. The caller must Release it.

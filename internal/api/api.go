@@ -35,6 +35,9 @@ const (
 // document is an answer that is sent as it is, as YAML.
 type document []byte
 
+// created is an answer with the status 201.
+type created struct{ value any }
+
 //go:embed openapi.yaml
 var openAPI document
 
@@ -50,7 +53,7 @@ type route struct {
 
 func (s server) routes() []route {
 	f := s.fleet
-	return []route{
+	return append(s.destinationRoutes(), []route{
 		{"GET /v1/status", Reader, http.StatusOK, func(r *http.Request) (any, error) { return f.Status(r.Context()), nil }},
 		{"GET /v1/history", Reader, http.StatusOK, func(r *http.Request) (any, error) { return f.History(r.Context()), nil }},
 		{"GET /v1/reminders", Reader, http.StatusOK, s.list},
@@ -70,7 +73,7 @@ func (s server) routes() []route {
 		{"GET /v1/openapi.yaml", Reader, http.StatusOK, func(*http.Request) (any, error) { return openAPI, nil }},
 		{"POST " + fleet.PeerRoute, Operator, http.StatusOK, withBody(maxQuestionBytes, f.Answer)},
 		{"POST " + fleet.ShareRoute, Operator, http.StatusOK, s.share},
-	}
+	}...)
 }
 
 // Register adds the API to mux.
@@ -100,6 +103,8 @@ func (route route) serve(w http.ResponseWriter, r *http.Request) {
 	} else if text, ok := value.(document); ok {
 		w.Header().Set("Content-Type", "application/yaml")
 		_, _ = w.Write(text) // a caller that has left needs no answer
+	} else if made, ok := value.(created); ok {
+		writeJSON(w, http.StatusCreated, made.value)
 	} else {
 		writeJSON(w, route.status, value)
 	}
@@ -109,7 +114,7 @@ func (route route) serve(w http.ResponseWriter, r *http.Request) {
 func refuseUnrouted(known *http.ServeMux) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var allowed []string
-		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost} {
+		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete} {
 			if _, pattern := known.Handler(&http.Request{Method: method, Host: r.Host, URL: r.URL}); pattern != "" {
 				allowed = append(allowed, method)
 			}
@@ -143,6 +148,9 @@ func Classify(err error) (status int, code string) {
 	if _, ok := errors.AsType[fleet.NotFoundError](err); ok {
 		return http.StatusNotFound, "not_found"
 	}
+	if _, ok := errors.AsType[fleet.ConflictError](err); ok {
+		return http.StatusConflict, "conflict"
+	}
 	if _, ok := errors.AsType[fleet.IncompleteError](err); ok {
 		return http.StatusServiceUnavailable, "incomplete"
 	}
@@ -175,20 +183,27 @@ func readBody(r *http.Request, limit int) ([]byte, error) {
 	return body, nil
 }
 
-// withBody adapts a method that takes a JSON body. An unknown field is refused,
-// since a misspelt filter or limit would widen an operation.
+// withBody adapts a method that takes a JSON body.
 func withBody[In, Out any](limit int, call func(context.Context, In) (Out, error)) func(*http.Request) (any, error) {
 	return func(r *http.Request) (any, error) {
 		body, err := readBody(r, limit)
 		if err != nil {
 			return nil, err
 		}
-		var in In
-		if err := strictjson.Unmarshal(body, &in, strictjson.RejectUnknownMembers(true)); err != nil {
-			return nil, query.Invalid("body: " + err.Error())
+		in, err := decodeBody[In](body)
+		if err != nil {
+			return nil, err
 		}
 		return call(r.Context(), in)
 	}
+}
+
+// decodeBody refuses an unknown field, since a misspelt filter or limit would widen an operation.
+func decodeBody[In any](body []byte) (in In, _ error) {
+	if err := strictjson.Unmarshal(body, &in, strictjson.RejectUnknownMembers(true)); err != nil {
+		return in, query.Invalid("body: " + err.Error())
+	}
+	return in, nil
 }
 
 // withFilter is withBody for a request that may be large, but only by its ids.

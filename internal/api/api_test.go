@@ -69,6 +69,7 @@ func TestDescribedFieldsAreThoseOfTheTypes(t *testing.T) {
 	for _, value := range []any{
 		query.Status{}, query.History{}, query.Page{}, query.Found{}, query.Accepted{}, query.Preview{}, query.Operations{}, query.Actions{},
 		query.Signature{}, Problem{}, query.Search{}, query.Causes{}, query.Rejections{}, query.Reloads{},
+		query.Destinations{}, query.DestinationFound{}, query.DestinationChanged{}, query.DestinationDeleted{}, query.Rotation{}, query.Test{}, query.Tested{}, query.Resealed{},
 	} {
 		d.compare(t, reflect.TypeOf(value), schema{Ref: reflect.TypeOf(value).Name()})
 	}

@@ -267,6 +267,208 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "414": {$ref: "#/components/responses/QueryTooLong"}
+  /v1/destinations:
+    get:
+      operationId: listDestinations
+      summary: List the managed destinations, by name
+      description: This and the routes below answer 404 without managed_destinations. An unknown parameter is refused.
+      parameters:
+        - {name: state, in: query, schema: {type: string, enum: [enabled, disabled, failing]}}
+        - {name: search, in: query, schema: {type: string}, description: A part of the name or of the host.}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
+        - {name: cursor, in: query, schema: {type: string}, description: "The name to begin at, such as the previous page's next."}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Destinations"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "414": {$ref: "#/components/responses/QueryTooLong"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/destinations/{name}:
+    get:
+      operationId: showDestination
+      summary: One managed destination, with its recent calls and the preview of its deletion
+      parameters:
+        - {$ref: "#/components/parameters/Name"}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/DestinationFound"}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "414": {$ref: "#/components/responses/QueryTooLong"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    put:
+      operationId: putDestination
+      summary: Create a managed destination, or replace its settings
+      description: Answered once the broker has it. Its state stays, and so do its secrets unless the body has some.
+      security: [{operate: []}]
+      parameters:
+        - {$ref: "#/components/parameters/Name"}
+        - {$ref: "#/components/parameters/Actor"}
+        - {$ref: "#/components/parameters/Note"}
+        - {name: If-None-Match, in: header, schema: {type: string, enum: ["*"]}, description: Answers 409 instead of replacing one.}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Data"}}}
+      responses:
+        "200":
+          description: It was there
+          content: {application/json: {schema: {$ref: "#/components/schemas/DestinationChanged"}}}
+        "201":
+          description: Created
+          content: {application/json: {schema: {$ref: "#/components/schemas/DestinationChanged"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "414": {$ref: "#/components/responses/QueryTooLong"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    delete:
+      operationId: deleteDestination
+      summary: Delete a managed destination, and suppress the reminders that wait for it
+      security: [{operate: []}]
+      parameters:
+        - {$ref: "#/components/parameters/Name"}
+        - {$ref: "#/components/parameters/Actor"}
+        - {$ref: "#/components/parameters/Note"}
+        - {name: preview, in: query, schema: {type: string}, description: "From showing the destination. If a reminder waits that it did not count, the answer is 409."}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/DestinationDeleted"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "414": {$ref: "#/components/responses/QueryTooLong"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/destinations/{name}/enable:
+    post:
+      operationId: enableDestination
+      summary: Switch a managed destination on
+      description: Its dead letters wait for a replay.
+      security: [{operate: []}]
+      parameters:
+        - {$ref: "#/components/parameters/Name"}
+        - {$ref: "#/components/parameters/Actor"}
+        - {$ref: "#/components/parameters/Note"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/By"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/DestinationChanged"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "414": {$ref: "#/components/responses/QueryTooLong"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/destinations/{name}/disable:
+    post:
+      operationId: disableDestination
+      summary: Switch a managed destination off
+      description: Each of its reminders becomes a dead letter when it is due.
+      security: [{operate: []}]
+      parameters:
+        - {$ref: "#/components/parameters/Name"}
+        - {$ref: "#/components/parameters/Actor"}
+        - {$ref: "#/components/parameters/Note"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/By"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/DestinationChanged"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "414": {$ref: "#/components/responses/QueryTooLong"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/destinations/{name}/rotate:
+    post:
+      operationId: rotateDestination
+      summary: Make a new signing secret
+      description: The old ones go on signing for the overlap.
+      security: [{operate: []}]
+      parameters:
+        - {$ref: "#/components/parameters/Name"}
+        - {$ref: "#/components/parameters/Actor"}
+        - {$ref: "#/components/parameters/Note"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Rotation"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/DestinationChanged"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "414": {$ref: "#/components/responses/QueryTooLong"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/destinations/{name}/test:
+    post:
+      operationId: testDestination
+      summary: Send a managed destination a reminder
+      description: Ask for the id to see how it went.
+      security: [{operate: []}]
+      parameters:
+        - {$ref: "#/components/parameters/Name"}
+        - {$ref: "#/components/parameters/Actor"}
+        - {$ref: "#/components/parameters/Note"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Test"}}}
+      responses:
+        "202":
+          description: Accepted
+          content: {application/json: {schema: {$ref: "#/components/schemas/Tested"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "414": {$ref: "#/components/responses/QueryTooLong"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/reseal:
+    post:
+      operationId: reseal
+      summary: Seal the managed destinations with the first encryption key
+      description: It works for up to 20 seconds. Send it again while some are left and some were resealed.
+      security: [{operate: []}]
+      parameters:
+        - {$ref: "#/components/parameters/Actor"}
+        - {$ref: "#/components/parameters/Note"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/By"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Resealed"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "414": {$ref: "#/components/responses/QueryTooLong"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /v1/openapi.yaml:
     get:
       operationId: openapi
@@ -282,7 +484,14 @@ components:
   securitySchemes:
     read: {type: http, scheme: bearer, description: The setting tokens.read. Not needed if it is unset.}
     operate: {type: http, scheme: bearer, description: The setting tokens.operate. Not needed if it is unset.}
+  parameters:
+    Name: {name: name, in: path, required: true, schema: {type: string}, description: "Up to 200 bytes, in any case. Percent-encoded, slashes included."}
+    Actor: {name: actor, in: query, schema: {type: string, default: api}, description: "Who, for the audit log."}
+    Note: {name: note, in: query, schema: {type: string}, description: Why.}
   responses:
+    Conflict:
+      description: The present state forbids it. Nothing was changed.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Problem"}}}
     Invalid:
       description: The request or the event is refused. Nothing was written.
       content: {application/json: {schema: {$ref: "#/components/schemas/Problem"}}}
@@ -316,7 +525,7 @@ components:
       type: object
       required: [error, detail]
       properties:
-        error: {type: string, enum: [invalid, contract_violation, too_large, unauthorized, forbidden, not_found, method_not_allowed, incomplete, unavailable, internal]}
+        error: {type: string, enum: [invalid, contract_violation, too_large, unauthorized, forbidden, not_found, method_not_allowed, conflict, incomplete, unavailable, internal]}
         detail: {type: string, description: For people. It names the field and the fix.}
     Coverage:
       type: object
@@ -550,7 +759,11 @@ components:
       allOf: [{$ref: "#/components/schemas/Scope"}]
       required: [kind]
       properties:
-        kind: {type: string, enum: [replay, resolve, cancel, pause, resume, stop, erase, limit], description: Only an action can be a stop.}
+        kind:
+          type: string
+          description: Only an action can be a stop, or about a managed destination.
+          enum: [replay, resolve, cancel, pause, resume, stop, erase, limit, destination.create, destination.replace, destination.delete,
+            destination.enable, destination.disable, destination.rotate, destination.test, destination.reseal]
         as: {type: string, enum: [delivered, resend, suppressed], description: For a resolve.}
         new_deadline: {type: string, format: date-time, description: "For a replay, or a resolve as resend. A later deadline stays."}
         rate: {type: number, description: "Reminders a second for a replay, and calls a second for a limit."}
@@ -702,6 +915,7 @@ components:
         pauses: {type: array, items: {$ref: "#/components/schemas/Pause"}}
         shards: {type: array, items: {$ref: "#/components/schemas/Shard"}}
         processors: {type: array, items: {$ref: "#/components/schemas/Processor"}}
+        managed_destinations: {$ref: "#/components/schemas/Census"}
         format_level: {type: integer, description: The format level that the ledger is written at. A build that cannot read it does not start.}
     Finding:
       type: object
@@ -757,6 +971,7 @@ components:
       properties:
         name: {type: string}
         allowed_rate: {type: number, description: Calls a second. Zero is none.}
+        managed: {type: boolean, description: It is a managed destination. Those are listed only while they have a lane.}
     Pause:
       type: object
       allOf: [{$ref: "#/components/schemas/Scope"}]
@@ -812,6 +1027,7 @@ components:
         disk_short: {type: boolean, description: "Its disk is short of space, so standbys give way."}
         blind: {type: string, description: Why it cannot tell whether its input waits.}
         dry_run: {type: boolean}
+        encryption_keys: {type: array, items: {type: string}, description: "The ids of those that it has, in order."}
         skipped_records: {type: integer, description: "The records for which mapping.when was false, since it started."}
         failed_rules:
           type: array
@@ -860,3 +1076,126 @@ components:
         throttled: {type: integer}
         delivered: {type: integer}
         failed: {type: integer}
+    Data:
+      description: A managed destination's settings, over destination_defaults. All of it is plain text. An unknown field is refused, and so is a body over 8 KiB.
+      type: object
+      required: [url]
+      properties:
+        url: {type: string, description: "In an answer, its user info and its query are ***. Sent back like that, it stays as it is."}
+        headers: {type: object, additionalProperties: {type: string}, description: "In an answer each value is ***. Sent back like that, it stays, unless the host changes."}
+        signing_secrets: {type: array, maxItems: 8, writeOnly: true, items: {type: string}, description: "Each is whsec_ and base64. Without any, a new destination gets one."}
+        rate: {type: string, examples: [5/s]}
+        burst: {type: [string, integer]}
+        concurrency: {type: [string, integer]}
+        timeout: {type: string, examples: [10s], description: "At most a minute, or the default's."}
+        window:
+          type: object
+          properties:
+            from: {type: string, examples: ["08:00"]}
+            until: {type: string}
+            days: {type: array, items: {type: string}}
+            timezone: {type: string, description: An IANA name.}
+    Destination:
+      type: object
+      required: [name, state, created, changed, signing_secret_count, recent_calls]
+      properties:
+        name: {type: string}
+        state: {type: string, enum: [enabled, disabled]}
+        settings: {$ref: "#/components/schemas/Data"}
+        fault: {type: string, description: "Why it cannot be called, and the fix. If it cannot be opened, there are no settings."}
+        created: {type: string, format: date-time}
+        changed: {type: string, format: date-time}
+        signing_secret_count: {type: integer, description: How many sign its calls.}
+        old_secrets_end: {type: string, format: date-time, description: When those that were rotated out stop signing.}
+        failing_since: {type: string, format: date-time, description: Every call has failed since then.}
+        disabled:
+          type: object
+          required: [at, actor, automatic]
+          properties:
+            at: {type: string, format: date-time}
+            actor: {type: string}
+            note: {type: string}
+            automatic: {type: boolean, description: disable_when or disable_after did it.}
+        recent_calls:
+          description: Up to 10 that the running processors have made, newest first. A list has the last one, and the answer to a change has none.
+          type: array
+          items:
+            type: object
+            required: [id, at, class, duration_seconds]
+            properties:
+              id: {type: string}
+              at: {type: string, format: date-time}
+              class: {type: string, enum: [delivered, temporary, throttled, unknown, permanent]}
+              status: {type: integer}
+              detail: {type: string}
+              duration_seconds: {type: number}
+    Census:
+      description: All managed destinations, whatever was asked for.
+      type: object
+      required: [total, disabled, failing, sealed_with]
+      properties:
+        total: {type: integer}
+        disabled: {type: integer}
+        failing: {type: integer}
+        sealed_with: {type: object, additionalProperties: {type: integer}, description: Counts by the id of their encryption key.}
+    Destinations:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Census"}]
+      required: [destinations]
+      properties:
+        destinations: {type: array, items: {$ref: "#/components/schemas/Destination"}}
+        next: {type: string, description: The cursor of the next page. The last has none.}
+    DestinationFound:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Coverage"}, {$ref: "#/components/schemas/Destination"}]
+      required: [waiting, waiting_ids, dead]
+      properties:
+        waiting: {type: integer, description: Reminders that a deletion would suppress.}
+        waiting_ids: {type: array, items: {type: string}, description: The first 20 of them.}
+        dead: {type: integer, description: Dead letters and expired reminders.}
+        preview: {type: string, description: For a deletion. There is none if a shard is missing.}
+    DestinationChanged:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Destination"}]
+      required: [result]
+      properties:
+        result: {type: string, enum: [created, changed, unchanged]}
+        signing_secret: {type: string, description: One that this change has made. No other answer has it.}
+    DestinationDeleted:
+      type: object
+      required: [name, waiting]
+      properties:
+        name: {type: string}
+        waiting: {type: integer, description: How many reminders it suppresses.}
+        operation: {type: string, description: The cancel of those that were not due.}
+        warning: {type: string, description: Why that could not start.}
+    By:
+      description: In place of the parameters of these names.
+      type: object
+      properties:
+        actor: {type: string}
+        note: {type: string}
+    Rotation:
+      type: object
+      allOf: [{$ref: "#/components/schemas/By"}]
+      properties:
+        overlap: {type: string, default: 24h, description: From 0s to 30d.}
+    Test:
+      type: object
+      allOf: [{$ref: "#/components/schemas/By"}]
+      properties:
+        type: {type: string, default: destination.test}
+        region: {type: string, description: "Where events need one, the first by name."}
+        payload: {description: "By default, an object whose destination is the name."}
+    Tested:
+      type: object
+      required: [id]
+      properties:
+        id: {type: string}
+    Resealed:
+      type: object
+      required: [key, resealed, left]
+      properties:
+        key: {type: string, description: The first key's id.}
+        resealed: {type: integer}
+        left: {type: integer, description: How many still need another key.}

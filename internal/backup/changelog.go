@@ -74,7 +74,10 @@ func Read(ctx context.Context, client *kgo.Client, cfg *config.Config, dir strin
 				topics.ErrLost, log.Topic, number, cfg.Group, offset)
 		}
 	}
-	return c, c.readInboxes(ctx, client, cfg.Topics.Inbox(), waiting)
+	if err := c.readInboxes(ctx, client, cfg.Topics.Inbox(), waiting); err != nil {
+		return nil, err
+	}
+	return c, c.readDestinations(ctx, cfg)
 }
 
 func (c *Copy) follow(ctx context.Context, client *kgo.Client, log stream.Log, waiting func(string)) error {

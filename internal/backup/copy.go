@@ -15,6 +15,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/ledger"
@@ -29,6 +30,10 @@ type Copy struct {
 	Pin       topics.Pin
 	// Shards also has the partitions that only forward.
 	Shards map[int32]*Shard
+	// Destinations are the managed ones, sealed. A state_dir has none.
+	Destinations []contract.Message
+	// destinationsAt is when those were current.
+	destinationsAt time.Time
 	// Unusable says why copies of shards were passed over.
 	Unusable []string
 

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/topics"
@@ -20,7 +21,11 @@ import (
 
 // A backup file is JSON lines in gzip, whose checksum shows damage and a file cut
 // short. The first line is a header, and each of the others a line.
-const fileVersion = 1
+const (
+	// plainVersion is that of a file without managed destinations.
+	plainVersion = 1
+	fileVersion  = 2
+)
 
 type header struct {
 	Version   int           `json:"duebell_backup"`
@@ -37,12 +42,13 @@ type shardHeader struct {
 	Offset      int64  `json:"offset"`
 }
 
-// line is a changelog record, or with Inbox, an unread inbox record of that kind.
+// line is a changelog record, or with Inbox, an unread inbox record of that kind, or else a Destination's.
 type line struct {
-	Shard int32  `json:"shard"`
-	Inbox string `json:"inbox,omitempty"`
-	Key   []byte `json:"key,omitempty"`
-	Value []byte `json:"value"`
+	Shard       int32  `json:"shard"`
+	Destination bool   `json:"destination,omitempty"`
+	Inbox       string `json:"inbox,omitempty"`
+	Key         []byte `json:"key,omitempty"`
+	Value       []byte `json:"value"`
 }
 
 // WriteFile writes the copy, readable by its owner alone. The file appears only when
@@ -61,7 +67,10 @@ func (c *Copy) WriteFile(path string) error {
 
 func (c *Copy) write(to io.Writer) error {
 	packed, _ := gzip.NewWriterLevel(to, gzip.BestSpeed) // the level is valid
-	out, head := json.NewEncoder(packed), header{Version: fileVersion, Changelog: c.Changelog, Pin: c.Pin}
+	out, head := json.NewEncoder(packed), header{Version: plainVersion, Changelog: c.Changelog, Pin: c.Pin}
+	if len(c.Destinations) > 0 {
+		head.Version = fileVersion
+	}
 	for _, number := range slices.Sorted(maps.Keys(c.Shards)) {
 		cp := c.Shards[number].rows.Checkpoint()
 		head.Shards = append(head.Shards, shardHeader{number, c.Shards[number].At, cp.TopicID[:], cp.Offset})
@@ -71,6 +80,11 @@ func (c *Copy) write(to io.Writer) error {
 	}
 	for _, h := range head.Shards {
 		if err := c.Shards[h.Number].write(out, h.Number); err != nil {
+			return err
+		}
+	}
+	for _, d := range c.Destinations {
+		if err := out.Encode(line{Destination: true, Key: d.Key, Value: d.Value}); err != nil {
 			return err
 		}
 	}
@@ -163,10 +177,14 @@ func (c *Copy) load(head header, in *json.Decoder) (map[int32]*Shard, error) {
 		}
 		return nil
 	}
+	var destinations []contract.Message
 	for size := 0; ; {
 		var l line
 		err := in.Decode(&l)
 		if errors.Is(err, io.EOF) {
+			if len(destinations) > 0 && head.Shards[0].At.After(c.destinationsAt) {
+				c.Destinations, c.destinationsAt = destinations, head.Shards[0].At
+			}
 			return shards, flush()
 		}
 		if err == nil && shards[l.Shard] == nil {
@@ -174,6 +192,10 @@ func (c *Copy) load(head header, in *json.Decoder) (map[int32]*Shard, error) {
 		}
 		if err != nil {
 			return nil, fmt.Errorf("it is damaged or cut short: %w", err)
+		}
+		if l.Destination {
+			destinations = append(destinations, contract.Message{Key: l.Key, Value: l.Value})
+			continue
 		}
 		if l.Inbox != "" {
 			shards[l.Shard].unread = append(shards[l.Shard].unread, inboxRecord{l.Inbox, l.Value})

@@ -35,11 +35,12 @@ The file holds the payloads of unfinished reminders, and is not encrypted.
 
 // backupReport is what `backup --json` prints.
 type backupReport struct {
-	File      string    `json:"file"`
-	Topic     string    `json:"topic"`
-	At        time.Time `json:"at"`
-	Shards    int32     `json:"shards"`
-	Reminders int64     `json:"reminders"`
+	File         string    `json:"file"`
+	Topic        string    `json:"topic"`
+	At           time.Time `json:"at"`
+	Shards       int32     `json:"shards"`
+	Reminders    int64     `json:"reminders"`
+	Destinations int       `json:"destinations,omitempty"`
 }
 
 func (a *app) backup(ctx context.Context, path string, force bool) error {
@@ -65,9 +66,12 @@ func (a *app) backup(ctx context.Context, path string, force bool) error {
 		if err := ledger.WriteFile(path); err != nil {
 			return err
 		}
-		report := backupReport{path, cfg.Topics.Input, ledger.At(), ledger.Pin.Shards, ledger.Reminders()}
+		report := backupReport{path, cfg.Topics.Input, ledger.At(), ledger.Pin.Shards, ledger.Reminders(), len(ledger.Destinations)}
 		a.print(report, func() {
 			a.out.line("Wrote %s: %s in %s, as of %s.", path, count(report.Reminders, "reminder"), count(report.Shards, "shard"), stamp(report.At))
+			if report.Destinations > 0 {
+				a.out.line("It has %s too, which only their encryption keys can open.", count(report.Destinations, "managed destination"))
+			}
 		})
 		return nil
 	})

@@ -62,5 +62,12 @@ func (r checkReport) show(out *screen, cfg *config.Config) {
 	if len(r.Unchecked) > 0 {
 		out.spans(faint.of("Not checked, for want of a variable or a file: %s", strings.Join(r.Unchecked, ", ")))
 	}
-	out.line("%s loads, with %s and %s.", cfg.Path, count(cfg.Destinations.Len(), "destination"), count(len(r.Warnings), "warning"))
+	out.line("%s loads, with %s and %s.", cfg.Path, destinationsOf(cfg), count(len(r.Warnings), "warning"))
+}
+
+func destinationsOf(cfg *config.Config) string {
+	if cfg.Destinations.Table != nil {
+		return count(cfg.Destinations.Len(), "destination") + " beside the managed ones"
+	}
+	return count(cfg.Destinations.Len(), "destination")
 }

@@ -118,9 +118,13 @@ func (c *client) get(ctx context.Context, path string, answer any) error {
 }
 
 func (c *client) post(ctx context.Context, path string, body, answer any) error {
+	return c.act(ctx, http.MethodPost, path, body, answer)
+}
+
+func (c *client) act(ctx context.Context, method, path string, body, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	return c.do(ctx, http.MethodPost, path, cmp.Or(c.tokens.Operate, c.tokens.Read), body, answer)
+	return c.do(ctx, method, path, cmp.Or(c.tokens.Operate, c.tokens.Read), body, answer)
 }
 
 // errNoAnswer marks a request that may or may not have been acted on.

@@ -89,7 +89,7 @@ func (a *app) doctor(ctx context.Context) error {
 		if _, err := config.Load(cfg.Path); err != nil {
 			c.add("config", levelAdvice, "run doctor where the processors' secrets are, to check the rest", "a processor could not start from this shell: %v", err)
 		}
-		c.passed("config", "%s is valid, with %s", cfg.Path, count(cfg.Destinations.Len(), "destination"))
+		c.passed("config", "%s is valid, with %s", cfg.Path, destinationsOf(cfg))
 		c.broker(ctx, cfg)
 		c.registry(ctx, cfg)
 	}

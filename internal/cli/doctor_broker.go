@@ -30,6 +30,9 @@ func processorNeeds(cfg *config.Config) map[string][]kadm.ACLOperation {
 	if cfg.SuccessTopic {
 		needs[n.Success()] = write
 	}
+	if cfg.Destinations.Table != nil {
+		needs[n.Destinations()] = both
+	}
 	for _, tier := range cfg.Tiers {
 		needs[n.Retry(tier)] = write
 	}
@@ -86,14 +89,16 @@ func (c *checkup) topics(ctx context.Context, client *kgo.Client, cfg *config.Co
 		case err != nil || name == n.Input:
 		case name == n.Changelog() && topic.CleanupPolicy != "compact":
 			c.add("topics", levelProblem, "set cleanup.policy=compact on it", "%s has cleanup.policy=%s, which would delete the ledger", name, topic.CleanupPolicy)
-		case name != n.Changelog() && topic.CleanupPolicy != "delete":
+		case name == n.Destinations() && topic.CleanupPolicy != "compact":
+			c.add("topics", levelProblem, "set cleanup.policy=compact on it", "%s has cleanup.policy=%s, which would delete destinations", name, topic.CleanupPolicy)
+		case name != n.Changelog() && name != n.Destinations() && topic.CleanupPolicy != "delete":
 			c.add("topics", levelProblem, "set cleanup.policy=delete on it", "%s has cleanup.policy=%s, which would drop records that share a key", name, topic.CleanupPolicy)
 		}
 	}
 	if len(missing) > 0 {
 		fix := "start a processor, which creates them"
 		if !cfg.CreateTopics {
-			fix = "create them, the changelog with cleanup.policy=compact, or set create_topics: true"
+			fix = "create them, the changelog and any topic of destinations with cleanup.policy=compact, or set create_topics: true"
 		}
 		c.add("topics", levelProblem, fix, "missing: %s", strings.Join(missing, ", "))
 	}

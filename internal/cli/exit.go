@@ -22,8 +22,8 @@ const exitHelp = `Exit codes:
   1  failed
   2  the command line is wrong
   3  the answer lacks a shard
-  4  no such reminder or operation
-  5  status is degraded, doctor found a problem, or an operation or a reload fell short`
+  4  no such reminder, operation or destination
+  5  status is degraded, doctor found a problem, or an operation, a reload or a test fell short`
 
 // exitError is an error with an exit code other than exitFailed.
 type exitError struct {

@@ -162,6 +162,12 @@ func osUser() string {
 // shownIDs is how many of its reminders a preview names.
 const shownIDs = 5
 
+func (s *screen) theyAre(ids []string, total int64) {
+	if ids = ids[:min(len(ids), shownIDs)]; len(ids) > 0 {
+		s.line("They are: %s", strings.TrimSuffix(fmt.Sprintf("%s and %d more", strings.Join(ids, ", "), total-int64(len(ids))), " and 0 more"))
+	}
+}
+
 func (r remote) preview(ctx context.Context, request query.Request, again func(more ...string) string) error {
 	var p query.Preview
 	if err := r.api.post(ctx, "/v1/previews", request, &p); err != nil {
@@ -188,8 +194,8 @@ func (r remote) preview(ctx context.Context, request query.Request, again func(m
 	if !p.OldestDeadline.IsZero() {
 		r.out.line("Oldest deadline: %s", stampAndRelative(p.OldestDeadline))
 	}
-	if more := p.Count - int64(min(len(p.IDs), shownIDs)); len(p.IDs) > 0 && request.ID == "" {
-		r.out.line("They are: %s", strings.TrimSuffix(fmt.Sprintf("%s and %d more", strings.Join(p.IDs[:p.Count-more], ", "), more), " and 0 more"))
+	if request.ID == "" {
+		r.out.theyAre(p.IDs, p.Count)
 	}
 	r.out.skipped("For", p.Caveats)
 	r.out.skipped("Would skip", p.Skipped)

@@ -83,7 +83,7 @@ func (a *app) actionsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "actions",
 		Short: "Show who did what, when and why",
-		Long:  "Show the audit log of every operation and every stop, newest first.",
+		Long:  "Show the audit log of every operation, every stop and every change to a managed destination, newest first.",
 		Example: `  duebell actions
   duebell actions --limit 500 --json`,
 		Args: cobra.NoArgs,
@@ -108,6 +108,8 @@ func printActions(out *screen, actions []query.Action, limit int) {
 		to, applied, skipped := action.String(), "", ""
 		if action.Kind == query.KindStop {
 			to = "operation " + action.Selection
+		} else if action.Kind == query.KindReseal {
+			to = action.Selection
 		} else if action.Input() != nil {
 			to, applied, skipped = action.Selection, fmt.Sprint(action.Applied), fmt.Sprint(query.Total(action.Skipped))
 			// A filter is kept as a URL's query. Anything else is an id, and stays as it is.

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,10 +20,10 @@ import (
 // restoreRun is one run of restore, with its flags.
 type restoreRun struct {
 	*app
-	onUnknown         string
-	stoppedAt         time.Time
-	allowMissing, yes bool
-	choice            backup.Choice
+	onUnknown                           string
+	stoppedAt                           time.Time
+	allowMissing, onlyDestinations, yes bool
+	choice                              backup.Choice
 }
 
 func (a *app) restoreCommand() *cobra.Command {
@@ -39,6 +40,8 @@ The ledger that was lost went on after the copy was made. A reminder that was du
 in that time may have been sent, and by default it goes to review, for a person to
 settle. Events since the copy are read again if the input topic still has them.
 
+A backup's managed destinations are put back too, unless their topic has the name.
+
 ` + timeHelp,
 		Example: `  duebell restore ledger.gz
   duebell restore ledger.gz disk-0/ disk-1/ --stopped-at 2027-03-01T09:20:00Z --yes
@@ -49,6 +52,7 @@ settle. Events since the copy are read again if the input topic still has them.
 	cmd.Flags().StringVar(&f.onUnknown, "on-unknown", "review", "`WHAT` to do with reminders that may have been sent since the copy: review or resend")
 	cmd.Flags().Var(timeFlag{&f.stoppedAt}, "stopped-at", "a `TIME` after which no processor made a call, so that what fell due later needs no review (default: now)")
 	cmd.Flags().BoolVar(&f.allowMissing, "allow-missing-shards", false, "go on although no source has some shards; they start empty")
+	cmd.Flags().BoolVar(&f.onlyDestinations, "only-destinations", false, "put back only the managed destinations, and leave the ledger alone")
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "do it, rather than preview")
 	complete(cmd, "on-unknown", "review", "resend")
 	return cmd
@@ -68,6 +72,7 @@ type restoreReport struct {
 	Unread        int64     `json:"input_to_read"`
 	Reread        int64     `json:"input_in_doubt"`
 	Deleted       int64     `json:"input_deleted"`
+	Destinations  int       `json:"destinations,omitempty"`
 	Command       string    `json:"command,omitempty"`
 }
 
@@ -95,6 +100,9 @@ func (f *restoreRun) restore(ctx context.Context, cfg *config.Config, client *kg
 	for _, why := range ledger.Unusable {
 		f.notes.line("duebell: %s", why)
 	}
+	if f.onlyDestinations {
+		return f.restoreDestinations(ctx, cfg, client, ledger, next)
+	}
 	if missing := ledger.Missing(); len(missing) > 0 && !f.allowMissing {
 		return fmt.Errorf("no source has shards %v; add the other processors' state directories or a backup, or go on without them with --allow-missing-shards", missing)
 	}
@@ -110,6 +118,10 @@ func (f *restoreRun) restore(ctx context.Context, cfg *config.Config, client *kg
 		Reminders: ledger.Reminders(), Unfinished: plan.Unfinished, OnUnknown: f.onUnknown, InDoubt: plan.InDoubt,
 		InputSurvives: plan.InputSurvives, Unread: plan.Unread, Reread: plan.Reread, Deleted: plan.Deleted,
 	}
+	// These go first, since no processor starts until the ledger is whole.
+	if report.Destinations, err = ledger.RestoreDestinations(ctx, client, cfg, f.yes); err != nil {
+		return err
+	}
 	if f.yes {
 		warnings, err := plan.Run(ctx)
 		for _, warning := range warnings {
@@ -122,6 +134,28 @@ func (f *restoreRun) restore(ctx context.Context, cfg *config.Config, client *kg
 		report.Command = next
 	}
 	f.print(report, func() { f.printRestore(report, ledger) })
+	return nil
+}
+
+func (f *restoreRun) restoreDestinations(ctx context.Context, cfg *config.Config, client *kgo.Client, from *backup.Copy, next string) error {
+	if len(from.Destinations) == 0 {
+		return errors.New("no source has managed destinations; give a file from duebell backup")
+	}
+	n, err := from.RestoreDestinations(ctx, client, cfg, f.yes)
+	if err != nil {
+		return err
+	}
+	f.print(struct {
+		Restored     bool `json:"restored"`
+		Destinations int  `json:"destinations"`
+	}{f.yes, n}, func() {
+		if f.yes {
+			f.out.line("Put back %s. If their topic had been deleted, restart each processor.", count(n, "managed destination"))
+			return
+		}
+		f.out.line("Would put back %s. Nothing has changed. To do it, run:", count(n, "managed destination"))
+		f.out.line("  %s", next)
+	})
 	return nil
 }
 

@@ -98,6 +98,7 @@ Without --config, commands use ./duebell.yaml, or else the settings of a
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 		root.AddCommand(checkingArgs(cmd, refuseEmpty))
 	}
+	root.AddCommand(checkingArgs(destinationCommands{a}.command(), cobra.ArbitraryArgs))
 	return root
 }
 

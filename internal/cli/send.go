@@ -109,9 +109,9 @@ func (f *sendRun) send(cmd *cobra.Command, args []string) error {
 		}
 		rows = eventfile.Rows(io.TeeReader(interruptible(ctx, input), meter), options)
 	}
-	keyOf, done := f.keyFinder(ctx, cfg, meter.notes)
-	defer done()
-	c := checker{parser: cfg.Parser, envelope: envelope, history: f.history, keyOf: keyOf, notes: meter.notes}
+	processors := f.inquirer(ctx, cfg, meter.notes)
+	defer processors.close()
+	c := checker{parser: processors.parser(), envelope: envelope, history: f.history, keyOf: processors.keyOf, notes: meter.notes}
 	tally := &account{notes: meter.notes, report: sendReport{Topic: cfg.Topics.Input, Problems: []problem{}}}
 	var stopped error
 	if f.dryRun {

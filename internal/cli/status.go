@@ -64,6 +64,9 @@ func (s statusScreen) show() {
 	if n := s.Skipped(); n > 0 {
 		s.out.spans(faint.of("mapping.when has skipped %s since the processors started", count(n, "record")))
 	}
+	if m := s.Managed; m != nil {
+		s.out.line("Managed destinations: %d, of which %d disabled and %d failing", m.Total, m.Disabled, m.Failing)
+	}
 	s.backlog()
 	s.lanes()
 	var pauses [][]string

@@ -60,7 +60,9 @@ type Config struct {
 	Rate         admission.Rate
 	Regions      map[string]admission.Rate
 	Destinations *destination.Catalogue
-	Parser       *contract.Parser
+	// EncryptionKeys is empty without managed_destinations, and lacks those that are withheld.
+	EncryptionKeys destination.Keys
+	Parser         *contract.Parser
 	// Registry is nil without schema_registry, or if one of its settings is withheld.
 	Registry *registry.Registry
 

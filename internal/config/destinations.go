@@ -30,7 +30,8 @@ func (c *Config) readDestinations(top section, zones map[string]*time.Location) 
 	defaults := top.holdingSecrets().section("destination_defaults", destinationKeys)
 	all := top.holdingSecrets().section("destinations", nil)
 	entries := namedEntries(all)
-	if len(entries) == 0 {
+	managed := top.section("managed_destinations", managedKeys)
+	if len(entries) == 0 && !managed.present() {
 		all.fail("none is set; add one, such as destinations: {default: {url: \"https://example.com/hook\"}}")
 	}
 	byName := make(map[string]*destination.Destination, len(entries))
@@ -50,6 +51,9 @@ func (c *Config) readDestinations(top section, zones map[string]*time.Location) 
 		byName[e.key] = d
 	}
 	c.Destinations = destination.NewCatalogue(byName, c.Policy)
+	if managed.present() && top.l.err == nil {
+		c.readManaged(managed, defaults, compiler, r)
+	}
 }
 
 // specReader makes a destination.Spec of a section: it merges the layers, replaces

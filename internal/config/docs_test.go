@@ -29,7 +29,7 @@ var (
 func TestReferenceMatchesTheCode(t *testing.T) {
 	nested := map[string][]key{
 		"kafka": kafkaKeys, "kafka.tls": clientTLSKeys, "kafka.sasl": saslKeys, "tls": serverTLSKeys, "tokens": tokenKeys,
-		"schema_registry": registryKeys, "uns": unsKeys, "mapping": mappingKeys, "retry": retryKeys, "regions": regionKeys, "destinations": destinationKeys,
+		"schema_registry": registryKeys, "uns": unsKeys, "managed_destinations": managedKeys, "mapping": mappingKeys, "retry": retryKeys, "regions": regionKeys, "destinations": destinationKeys,
 		"destinations.tls":                clientTLSKeys,
 		"destinations.breaker":            keysOf(reflect.TypeFor[destination.Breaker](), "breaker"),
 		"destinations.idempotency_header": keysOf(reflect.TypeFor[destination.IdempotencyHeader](), "idempotency_header"),

@@ -50,6 +50,15 @@ var (
 		{"per_processor_headers", ""},
 		{"destination_defaults", ""},
 		{"destinations", ""},
+		{"managed_destinations", ""},
+	}
+	managedKeys = []key{
+		{"encryption_keys", ""},
+		{"allow_private", "false"},
+		{"disable_when", "status == 410"},
+		{"disable_after", "5d"},
+		{"notify", ""},
+		{"inherit_headers", "Accept, Content-Type, User-Agent"},
 	}
 	kafkaKeys = []key{
 		{"brokers", "localhost:9092"},
@@ -105,7 +114,7 @@ func keysOf(part reflect.Type, path string) (keys []key) {
 // homes names the place of a key that is often written in another.
 var homes = map[string][]key{
 	"at the top level": topKeys, "under kafka": kafkaKeys, "under kafka.sasl": saslKeys,
-	"under retry": retryKeys, "under a region": regionKeys, "under a destination": destinationKeys,
+	"under retry": retryKeys, "under a region": regionKeys, "under a destination": destinationKeys, "under managed_destinations": managedKeys,
 }
 
 func findKey(keys []key, name string) (key, bool) {

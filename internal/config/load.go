@@ -35,7 +35,7 @@ func Load(path string) (*Config, error) { return load(path, false) }
 
 // LoadWithoutSecrets is Load for a program that calls no receiver and serves no
 // API. A variable or file that it cannot read is no error under destinations,
-// destination_defaults, schema_registry, schemas, tokens or tls: that setting is left at its default.
+// destination_defaults, encryption_keys, schema_registry, schemas, tokens or tls: that setting is left at its default.
 // Every Endpoint is nil, and Tokens and ListenTLS may be empty although the
 // file sets them, so the result must never guard a listener.
 func LoadWithoutSecrets(path string) (*Config, error) { return load(path, true) }
@@ -114,6 +114,9 @@ func readConfig(top section) *Config {
 		Mapping:       c.readMapping(top.section("mapping", mappingKeys), registry.present()),
 		Schemas:       readSchemas(top.holdingSecrets().section("schemas", nil)),
 	}
+	if table := c.Destinations.Table; table != nil {
+		c.parserOptions.Managed = table.Spelling
+	}
 	parser, err := contract.NewParser(c.parserOptions)
 	if err != nil {
 		top.get("destinations").Fail("%v", err)
@@ -130,7 +133,8 @@ func (c *Config) readTopics(top section) {
 	c.Topics.Name = c.Topics.Input
 	if name := top.get("name"); name.Given() {
 		c.Topics.Name = readTopicName(name)
-		if input := c.Topics.Input; input == c.Topics.Inbox() || input == c.Topics.Changelog() || strings.HasPrefix(input, c.Topics.Name+"_retry-") {
+		if input := c.Topics.Input; input == c.Topics.Inbox() || input == c.Topics.Changelog() || input == c.Topics.Destinations() && top.get("managed_destinations").Given() ||
+			strings.HasPrefix(input, c.Topics.Name+"_retry-") {
 			name.Fail("would make the input topic one of Duebell's own; choose another name")
 		}
 	}

@@ -28,7 +28,7 @@ func (c *Config) Reloaded(next *Config) (merged *Config, ignored []string) {
 	m.Rate, m.Regions, m.SharedParts = next.Rate, next.Regions, c.reloadedParts(next)
 
 	// A new tier has no topic yet, so next's policies must not name one.
-	m.Destinations, m.Policy = next.Destinations.WithShared(c.Policy)
+	m.Destinations, m.Policy = next.Destinations.Succeeding(c.Destinations)
 
 	// Topics were sized for the running limit, another contract would take other
 	// deployments' records, and another mapping could give a repeat a new id.
@@ -73,6 +73,7 @@ func (c *Config) needsRestart(next *Config) (keys []string) {
 		{"max_event_bytes", c.MaxEventBytes == next.MaxEventBytes},
 		{"uns", c.parserOptions.UNSContract == next.parserOptions.UNSContract},
 		{"schema_registry", c.digests["schema_registry"] == next.digests["schema_registry"]},
+		{"managed_destinations.encryption_keys", slices.Equal(c.EncryptionKeys.IDs(), next.EncryptionKeys.IDs())},
 		{"mapping", c.digests["mapping"] == next.digests["mapping"]},
 		{"retry.tiers", slices.Equal(c.Tiers, next.Tiers)},
 		{"retry.router_grace", c.Policy.RouterGrace == next.Policy.RouterGrace},

@@ -15,7 +15,7 @@ import (
 
 // All of a deployment's processors must agree on these. The first are those that a reload changes.
 var (
-	reloadedKeys = []string{"rate", "burst", "regions", "schemas", "retry", "destination_defaults", "destinations"}
+	reloadedKeys = []string{"rate", "burst", "regions", "schemas", "retry", "destination_defaults", "destinations", "managed_destinations"}
 	sharedKeys   = append(slices.Clip(reloadedKeys),
 		"topic", "name", "success_topic", "keep_original", "strict", "dry_run", "start_window", "retention", "on_duplicate", "max_event_bytes", "uns", "mapping", "schema_registry")
 )
@@ -54,7 +54,7 @@ type describer struct {
 }
 
 // describe writes the value at a path, and its headers apart. It leaves out proxies and the paths of certificates,
-// which may be each processor's own.
+// which may be each processor's own, and encryption keys, which differ while one is being replaced.
 func (d describer) describe(h, headers io.Writer, path string, n *yaml.Node) {
 	switch n.Kind {
 	case yaml.MappingNode:
@@ -63,7 +63,7 @@ func (d describer) describe(h, headers io.Writer, path string, n *yaml.Node) {
 			to := h
 			switch {
 			case named:
-			case e.key == "tls", e.key == "proxy", path == "retry" && (e.key == "tiers" || e.key == "router_grace"), h == headers && d.own[strings.ToLower(e.key)]:
+			case e.key == "tls", e.key == "proxy", e.key == "encryption_keys", path == "retry" && (e.key == "tiers" || e.key == "router_grace"), h == headers && d.own[strings.ToLower(e.key)]:
 				continue
 			case e.key == "headers":
 				to = headers

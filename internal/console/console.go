@@ -24,7 +24,7 @@ import (
 //go:embed templates/*.html assets
 var files embed.FS
 
-// Bounds on a request. The longest honest form has a name, a note and a token.
+// Bounds on a request. The longest honest form has a managed destination.
 const (
 	maxQueryBytes = 16 << 10
 	maxFormBytes  = 16 << 10
@@ -58,7 +58,7 @@ type page struct {
 	Topic                     string
 	Now                       time.Time
 	CanRead, CanAct, SignedIn bool
-	DryRun                    bool
+	DryRun, HasManaged        bool
 	Here, Name                string
 }
 
@@ -67,6 +67,7 @@ type handler func(http.ResponseWriter, *http.Request) (page, error)
 // Register adds the console to mux.
 func Register(mux *http.ServeMux, f *fleet.Fleet, access api.Access) {
 	c := &console{fleet: f, access: access, templates: parseTemplates()}
+	managed := managedPages{f}
 	for _, route := range []struct {
 		pattern string
 		need    api.Role
@@ -80,6 +81,12 @@ func Register(mux *http.ServeMux, f *fleet.Fleet, access api.Access) {
 		{"GET /dead-letters", api.Reader, c.deadLetters},
 		{"GET /review", api.Reader, c.review},
 		{"GET /destinations", api.Reader, c.destinations},
+		{"GET /managed", api.Reader, managed.list},
+		{"GET /managed/one", api.Reader, managed.show},
+		{"GET /managed/edit", api.Reader, managed.edit},
+		{"POST /managed/edit", api.Operator, managed.save},
+		{"GET /managed/act", api.Reader, managed.ask},
+		{"POST /managed/act", api.Operator, managed.act},
 		{"GET /activity", api.Reader, c.activity},
 		{"GET /operation", api.Reader, c.operation},
 		{"GET /choose", api.Reader, c.choose},
@@ -155,6 +162,8 @@ func here(r *http.Request) string {
 		return r.URL.RequestURI()
 	case r.URL.Path == "/start" || r.URL.Path == "/preview":
 		return "/preview?" + r.URL.RawQuery
+	case strings.HasPrefix(r.URL.Path, managedSection):
+		return r.URL.RequestURI()
 	}
 	return "/"
 }
@@ -175,7 +184,7 @@ func problem(status int, detail string) page {
 func (c *console) render(w http.ResponseWriter, r *http.Request, p page) {
 	role, signedIn := c.role(r)
 	p.CanRead, p.CanAct, p.SignedIn = role >= api.Reader, role >= api.Operator, signedIn
-	p.DryRun = c.fleet.Config().DryRun
+	p.DryRun, p.HasManaged = c.fleet.Config().DryRun, c.fleet.Config().Destinations.Table != nil
 	p.Topic, p.Now, p.Here, p.Name = c.fleet.Config().Topics.Input, time.Now(), here(r), rememberedName(r)
 	var body bytes.Buffer
 	if err := c.templates[p.template].ExecuteTemplate(&body, "layout", p); err != nil {

@@ -67,12 +67,12 @@ func capital(s string) string { return strings.ToUpper(s[:min(len(s), 1)]) + s[m
 // tone is the colour class of a state, a verdict or a phase.
 func tone(name string) string {
 	switch name {
-	case "delivered", query.Healthy, query.Done, query.Serving, query.Sending:
+	case "delivered", "enabled", query.Healthy, query.Done, query.Serving, query.Sending:
 		return "good"
-	case "deferred", "retryable", query.Attention, query.Stopped, query.PartlyDone, query.Paused, query.Limited,
+	case "deferred", "retryable", "temporary", query.Attention, query.Stopped, query.PartlyDone, query.Paused, query.Limited,
 		query.Retrying, query.Restoring, query.CatchingUp, query.Draining:
 		return "warn"
-	case "dead_lettered", "expired", query.Degraded, query.Incomplete, query.Failed, query.Unowned, query.SetAside,
+	case "dead_lettered", "expired", "disabled", "permanent", query.Degraded, query.Incomplete, query.Failed, query.Unowned, query.SetAside,
 		query.NothingDone, query.Rejected, query.Failing, query.Stalled, query.Throttled:
 		return "bad"
 	case "ambiguous", "review":

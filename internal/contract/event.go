@@ -127,6 +127,8 @@ type Refusal struct {
 	Detail string
 	// ID is the record's id, if one could be read and is within its limit.
 	ID string
+	// UnknownDestination says that it would not stand if a managed destination had been added.
+	UnknownDestination bool
 }
 
 func (r *Refusal) Error() string { return r.Detail }

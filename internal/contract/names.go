@@ -60,7 +60,12 @@ type nameSet struct {
 	sorted []string
 	// spelling is keyed by each name both as configured and folded.
 	spelling map[string]string
+	// others, if set, finds the names that are not in the configuration.
+	others NameFinder
 }
+
+// NameFinder returns the spelling of a managed destination's name, or "" if there is none.
+type NameFinder func(name string) string
 
 func newNameSet(kind string, names []string) (nameSet, error) {
 	s := nameSet{sorted: slices.Sorted(slices.Values(names)), spelling: make(map[string]string, len(names))}
@@ -83,7 +88,11 @@ func (s nameSet) find(name []byte) string {
 	if found, ok := s.spelling[string(name)]; ok {
 		return found
 	}
-	return s.spelling[FoldName(string(name))]
+	found := s.spelling[FoldName(string(name))]
+	if found == "" && len(name) > 0 && s.others != nil {
+		return s.others(string(name))
+	}
+	return found
 }
 
 // read returns "" for an absent field, and refuses a name outside the set.
@@ -93,6 +102,10 @@ func (s nameSet) resolve(f *fields, which field, name []byte) string {
 	found := s.find(name)
 	switch {
 	case name == nil || found != "":
+	case s.others != nil:
+		refusal := violation("%s: %s is unknown; add it with duebell destinations put", which, quote(name))
+		refusal.UnknownDestination = true
+		f.refuse(refusal)
 	case len(s.sorted) <= maxListedNames:
 		f.refuse(violation("%s: %s is unknown; %s", which, quote(name), s.choices()))
 	default:
@@ -106,6 +119,8 @@ func (s nameSet) resolve(f *fields, which field, name []byte) string {
 
 func (s nameSet) choices() string {
 	switch {
+	case s.others != nil:
+		return "name one of the configuration, or of duebell destinations list"
 	case s.empty():
 		return "none is configured"
 	case len(s.sorted) > maxListedNames:

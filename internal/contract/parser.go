@@ -12,6 +12,8 @@ import (
 // against.
 type ParserOptions struct {
 	Destinations []string
+	// Managed, if set, finds further destinations. None of those is ever the default.
+	Managed NameFinder
 	// Regions maps each region to its time zone, or to nil. With no regions,
 	// an event's region is optional and is kept as written.
 	Regions map[string]*time.Location
@@ -67,7 +69,14 @@ func NewParser(o ParserOptions) (*Parser, error) {
 	if len(o.Destinations) == 1 {
 		p.defaultDestination = o.Destinations[0]
 	}
-	return p, nil
+	return p.WithManaged(o.Managed), nil
+}
+
+// WithManaged returns a parser that finds managed destinations in another way.
+func (p *Parser) WithManaged(find NameFinder) *Parser {
+	other := *p
+	other.destinations.others = find
+	return &other
 }
 
 // Reading is what a record turns out to be: an event, unless another field is set.

@@ -12,6 +12,8 @@ const (
 	SkipAbsent   = "it is not in the ledger"
 	SkipUnknown  = "its last call may have taken effect"
 	SkipCancel   = "it was cancelled"
+	SkipDisabled = "its destination is disabled; enable that first"
+	SkipDeleted  = "its destination has been deleted"
 	SkipDeadline = "its deadline has passed; give a new one"
 )
 
@@ -74,13 +76,19 @@ func (in Replay) apply(s *step) {
 }
 
 // sendAgain queues the reminder first, with a fresh attempt budget, unless a
-// cancel or its deadline forbids that.
+// cancel, its destination or its deadline forbids that.
 func (s *step) sendAgain(deadline contract.Instant) bool {
 	later := deadline != 0 && s.Deadline > deadline
 	deadline = max(deadline, s.Deadline)
 	switch {
 	case s.Cancel != nil:
 		s.fx.Skipped = SkipCancel
+		return false
+	case s.policy.Switch == Disabled:
+		s.fx.Skipped = SkipDisabled
+		return false
+	case s.policy.Switch == Deleted:
+		s.fx.Skipped = SkipDeleted
 		return false
 	case deadline != 0 && deadline <= max(s.now, s.NotBefore):
 		s.fx.Skipped = SkipDeadline

@@ -16,9 +16,20 @@ const (
 	UnknownResend
 )
 
+// Switch says whether a destination takes calls. Only a managed one can be other than on.
+type Switch uint8
+
+// The positions.
+const (
+	On Switch = iota
+	Disabled
+	Deleted
+)
+
 // Policy is the part of a destination's configuration that decides a
 // reminder's fate.
 type Policy struct {
+	Switch      Switch
 	MaxAttempts int
 	Backoff     delay.Backoff
 	// MaxAge is the deadline of a reminder without one. Zero means none.

@@ -50,7 +50,9 @@ type Result struct {
 	// The rest is not stored. Renewed says that the credential which was refused is being replaced,
 	// so that the refusal says nothing of the receiver.
 	Renewed bool
-	Faults  []RuleFault
+	// Disables says that disable_when holds.
+	Disables bool
+	Faults   []RuleFault
 }
 
 // RuleFault is a rule that could not be evaluated on a reply. Cause quotes no data.

@@ -88,6 +88,7 @@ const (
 	// These are of the second format level.
 	OutsideWindow
 	DryRun
+	DestinationDisabled
 	numReasons
 )
 
@@ -98,7 +99,7 @@ var reasonNames = [numReasons]string{
 	"lease_expired", "unconfirmed_response", "accepted", "confirmed_by_lookup", "resolved_by_operator",
 	"cancelled", "precheck_suppressed", "business_deadline_reached", "insufficient_recovery_window",
 	"max_age_reached", "permanently_rejected", "retry_limit", "request_invalid", "imported",
-	"outside_window", "dry_run",
+	"outside_window", "dry_run", "destination_disabled",
 }
 
 func (r Reason) String() string { return reasonNames[r] }

@@ -118,6 +118,11 @@ func (s *step) proceed() {
 	case s.endIfBarred():
 	case s.now < s.NotBefore:
 		s.enter(Scheduled, NotYetEligible)
+	case s.policy.Switch == Disabled:
+		s.Status, s.Response = 0, ""
+		s.end(DeadLettered, DestinationDisabled, s.Destination+" is disabled")
+	case s.policy.Switch == Deleted:
+		s.end(Suppressed, Cancelled, s.Destination+" has been deleted")
 	case !s.inWindow():
 	case s.State != Eligible:
 		s.fx.CameDue = s.State == Absent || s.State == Scheduled || s.WaitsForWindow() && !s.Called()

@@ -1,12 +1,16 @@
 // Package destination describes the receivers that reminders are sent to. A Spec
-// is one as written, a Compiler checks it, and a Catalogue holds the results.
+// is one as written, a Compiler checks it, and a Catalogue holds the results. Those
+// that are data instead are kept in a Table, and take the rest from a Template.
 package destination
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/duebell/duebell/internal/admission"
+	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/sender"
 )
@@ -20,44 +24,91 @@ type Destination struct {
 	Warnings []*Error
 }
 
-// Catalogue is every destination by name. It never changes: a reload makes a new one.
+// Catalogue is every destination by name. Only its table changes: a reload makes a new one.
 type Catalogue struct {
+	// Template and Table are nil without managed_destinations.
+	Template *Template
+	Table    *Table
+
 	byName   map[string]*Destination
+	folded   map[string]bool
 	fallback delivery.Policy
 }
 
 // NewCatalogue takes over byName. fallback governs reminders whose destination is not in it.
 func NewCatalogue(byName map[string]*Destination, fallback delivery.Policy) *Catalogue {
-	return &Catalogue{byName: byName, fallback: fallback}
+	c := &Catalogue{byName: byName, folded: make(map[string]bool, len(byName)), fallback: fallback}
+	for name := range byName {
+		c.folded[contract.FoldName(name)] = true
+	}
+	return c
 }
 
-// Get returns a destination, or nil.
-func (c *Catalogue) Get(name string) *Destination { return c.byName[name] }
+// Get returns a destination, or nil. One that is managed has no Endpoint; Open gives it that.
+func (c *Catalogue) Get(name string) *Destination {
+	if d := c.byName[name]; d != nil {
+		return d
+	}
+	if m := c.Managed(name); m != nil {
+		return c.Template.tune(tunedKey{m.tuning, m.Switch}).Destination
+	}
+	return nil
+}
 
-// Len is the number of destinations.
+// Managed returns the data that a name stands for, even if that has been deleted, or nil. The file goes first.
+func (c *Catalogue) Managed(name string) *Managed {
+	if c.Table == nil || c.InFile(name) {
+		return nil
+	}
+	return c.Table.Get(name)
+}
+
+// Open compiles a managed destination that exists. The error says why it cannot be called, and the fix.
+func (c *Catalogue) Open(m *Managed) (*Destination, error) {
+	s, err := m.Open()
+	if err != nil {
+		return nil, err
+	}
+	d, err := c.Template.Compile(m.Name, s)
+	if err != nil {
+		return nil, fmt.Errorf("it no longer fits the configuration (%w); mend that, or put it again", err)
+	}
+	return d, nil
+}
+
+// InFile reports whether the file has a name, in any case.
+func (c *Catalogue) InFile(name string) bool { return c.folded[contract.FoldName(name)] }
+
+// Len is the number of destinations in the file.
 func (c *Catalogue) Len() int { return len(c.byName) }
 
-// Names returns the destinations' names, sorted.
+// Sole reports whether there can be only one.
+func (c *Catalogue) Sole() bool { return len(c.byName) == 1 && c.Table == nil }
+
+// Names returns those in the file, sorted.
 func (c *Catalogue) Names() []string { return slices.Sorted(maps.Keys(c.byName)) }
 
 // PolicyFor returns a destination's policy, or the fallback if there is no such destination.
 func (c *Catalogue) PolicyFor(name string) *delivery.Policy {
-	if d := c.byName[name]; d != nil {
+	if d := c.Get(name); d != nil {
 		return &d.Policy
 	}
 	return &c.fallback
 }
 
-// WithShared returns a copy in which the settings that no destination can
-// override are those of shared. fallback is the copy's own.
-func (c *Catalogue) WithShared(shared delivery.Policy) (copied *Catalogue, fallback delivery.Policy) {
-	byName := make(map[string]*Destination, len(c.byName))
+// Succeeding returns a copy to take the place of one that is running. It has that one's table, and its
+// settings that no destination can override. fallback is the copy's own.
+func (c *Catalogue) Succeeding(running *Catalogue) (copied *Catalogue, fallback delivery.Policy) {
+	byName, shared := make(map[string]*Destination, len(c.byName)), running.fallback
 	for name, d := range c.byName {
 		byName[name] = new(*d)
 		byName[name].Policy = withShared(d.Policy, shared)
 	}
-	fallback = withShared(c.fallback, shared)
-	return NewCatalogue(byName, fallback), fallback
+	copied = NewCatalogue(byName, withShared(c.fallback, shared))
+	if running.Table != nil {
+		copied.Table, copied.Template = running.Table, cmp.Or(c.Template, running.Template).withShared(shared)
+	}
+	return copied, copied.fallback
 }
 
 func withShared(p, shared delivery.Policy) delivery.Policy {

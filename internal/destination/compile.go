@@ -54,19 +54,11 @@ func (cc *Compiler) Compile(name string, s Spec) (*Destination, error) {
 	if err := CheckName(name); err != nil {
 		c.fail(&Error{Key: "name", Problem: err.Error()})
 	}
-	d := &Destination{Policy: withShared(c.policy(name, s), cc.options.Shared)}
-	d.Limits = c.limits(s, d.Policy)
-	d.Policy.Window = cc.window(c, s.Window)
-	settings := cc.settings(c, name, s)
+	d, settings := cc.pace(c, name, s), cc.settings(c, name, s)
 	if c.err != nil {
 		return d, c.err
 	}
-	var err error
-	d.Endpoint, err = sender.NewEndpoint(settings)
-	if bad, ok := errors.AsType[*sender.SettingError](err); ok {
-		return d, &Error{Key: bad.Key, Problem: bad.Err.Error()}
-	}
-	if err != nil {
+	if err := d.connect(settings); err != nil {
 		return d, err
 	}
 	for _, w := range d.Endpoint.Warnings {
@@ -76,6 +68,23 @@ func (cc *Compiler) Compile(name string, s Spec) (*Destination, error) {
 		d.Warnings = append(d.Warnings, &Error{Key: "lookup", Problem: "is never made; set on_unknown: lookup"})
 	}
 	return d, nil
+}
+
+// connect gives a destination its Endpoint.
+func (d *Destination) connect(settings sender.Settings) (err error) {
+	d.Endpoint, err = sender.NewEndpoint(settings)
+	if bad, ok := errors.AsType[*sender.SettingError](err); ok {
+		return &Error{Key: bad.Key, Problem: bad.Err.Error()}
+	}
+	return err
+}
+
+// pace returns all of a destination but its Endpoint. It does not change the compiler.
+func (cc *Compiler) pace(c *check, name string, s Spec) *Destination {
+	d := &Destination{Policy: withShared(c.policy(name, s), cc.options.Shared)}
+	d.Limits = c.limits(s, d.Policy)
+	d.Policy.Window = cc.window(c, s.Window)
+	return d
 }
 
 // Fallback returns the policy of a destination that sets only retry. A fault is an *Error.

@@ -93,7 +93,7 @@ func TestEverySettingIsCompiled(t *testing.T) {
 
 		SuccessWhen: "status == 200", RejectWhen: "status == 400", RetryWhen: "status == 503", UnknownWhen: "status == 500",
 		ProviderMessageID: "body.sid", Record: map[string]string{"tokens": "body.usage.total"},
-		IdempotencyHeader: "Request-Id", IdempotencyQuoted: true, SigningSecrets: []string{"whsec_c2VjcmV0"}, KeepResponse: true,
+		IdempotencyHeader: "Request-Id", IdempotencyQuoted: true, SigningSecrets: []sender.Secret{{Text: "whsec_c2VjcmV0"}}, KeepResponse: true,
 		Precheck: &sender.PrecheckSettings{
 			Request:      sender.Request{URL: "https://crm.example.com", Method: "POST", Headers: map[string]string{"A": "b"}, Timeout: 2 * time.Second, Encoding: "json"},
 			SuppressWhen: "!body.consent",
@@ -183,10 +183,10 @@ func TestEqualTLSSettingsShareAConfig(t *testing.T) {
 	}
 }
 
-func TestWithSharedLeavesTheCatalogueAlone(t *testing.T) {
+func TestSucceedingLeavesTheCatalogueAlone(t *testing.T) {
 	own := delivery.Policy{MaxAttempts: 2, RouterGrace: time.Second}
 	first := NewCatalogue(map[string]*Destination{"sms": {Policy: own}}, delivery.Policy{MaxAttempts: 3})
-	second, fallback := first.WithShared(delivery.Policy{MaxAttempts: 9, RouterGrace: time.Minute})
+	second, fallback := first.Succeeding(NewCatalogue(nil, delivery.Policy{MaxAttempts: 9, RouterGrace: time.Minute}))
 	equal(t, "the first", *first.PolicyFor("sms"), own)
 	equal(t, "the copy", *second.PolicyFor("sms"), delivery.Policy{MaxAttempts: 2, RouterGrace: time.Minute})
 	equal(t, "its fallback", fallback, delivery.Policy{MaxAttempts: 3, RouterGrace: time.Minute})

@@ -27,7 +27,7 @@ func (cc *Compiler) settings(c *check, name string, s Spec) sender.Settings {
 
 		IdempotencyHeader: cmp.Or(s.IdempotencyHeader.Name, defaults["idempotency_header.name"]),
 		IdempotencyQuoted: setting.Bool(c.at("idempotency_header.quoted", s.IdempotencyHeader.Quoted)),
-		SigningSecrets:    s.SigningSecrets,
+		SigningSecrets:    lasting(s.SigningSecrets),
 		// A provider echoes the recipient that a precheck has fetched.
 		KeepResponse: setting.Bool(keep) && (keep.Given() || s.Precheck == nil),
 	}
@@ -121,4 +121,11 @@ func (cc *Compiler) clientTLS(c *check, t *setting.TLS) *tls.Config {
 		cc.tls[*t] = config
 	}
 	return config
+}
+
+func lasting(texts []string) (secrets []sender.Secret) {
+	for _, text := range texts {
+		secrets = append(secrets, sender.Secret{Text: text})
+	}
+	return secrets
 }

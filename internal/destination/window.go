@@ -3,6 +3,7 @@ package destination
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,18 @@ import (
 	"github.com/duebell/duebell/internal/sender"
 	"github.com/duebell/duebell/internal/setting"
 )
+
+// String describes the window to a person. It is empty for nil.
+func (w *Window) String() string {
+	if w == nil {
+		return ""
+	}
+	var hours string
+	if w.From != "" || w.Until != "" {
+		hours = fmt.Sprintf("%s to %s", w.From, w.Until)
+	}
+	return strings.Join(strings.Fields(hours+" "+strings.Join(w.Days, ", ")+" "+w.Timezone), " ")
+}
 
 func (cc *Compiler) window(c *check, w *Window) *delivery.Window {
 	if w == nil {

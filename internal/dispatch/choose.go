@@ -21,7 +21,7 @@ func (s *Scheduler) Dispatch(now time.Time, room Room, begin func(*Job, time.Tim
 	}
 	wake = s.serve(now, begin)
 	s.capacity.pools.SetJammed(s.capacity.byPool[admission.Trust].Len() > 0, now)
-	wake = delay.Earliest(wake, s.giveChances(now, begin))
+	wake = delay.Earliest(wake, s.giveChances(now, begin), s.forgetIdle(now))
 	return delay.Earliest(wake, s.alarms.next())
 }
 
@@ -182,7 +182,7 @@ func (s *Scheduler) holdOn(l *lane, call bool, again *revisit, now time.Time) (d
 	if s.pauses.Cover(l.Lane) {
 		return delivery.Paused, nil
 	}
-	if r.endpoint == nil {
+	if r.endpoint == nil || call && r.policy.Switch != delivery.On {
 		return delivery.DestinationUnavailable, nil
 	}
 	heldUntil := l.heldUntil()

@@ -18,7 +18,7 @@ func (s *Scheduler) start(c candidate, now time.Time) *Job {
 	s.granted++
 	l.lastOrder, l.servedAt = s.granted, contract.At(now)
 	job := &Job{
-		Work: work, Kind: Lookup, Lane: l.Lane, Claim: s.capacity.claimOf(l, pool, now), Endpoint: r.endpoint, Order: s.granted,
+		Work: work, Kind: Lookup, Lane: l.Lane, Claim: s.capacity.claimOf(l, pool, now), Endpoint: r.endpoint, Managed: r.managed.data, Order: s.granted,
 		LeaseToken: work.Record.Lease.Token, Due: work.Record.DueAt(), hash: work.Record.Hash,
 		lane: l, pool: pool, chance: l.chance, way: way, blind: !c.lookup && way.blind(),
 		meter: &s.meter, budgets: admission.Budgets{r.budget, l.region.budget, s.budget}, startBy: now.Add(s.limits.StartWindow),

@@ -6,6 +6,7 @@ import (
 	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/destination"
 	"github.com/duebell/duebell/internal/journal"
 	"github.com/duebell/duebell/internal/sender"
 )
@@ -33,6 +34,8 @@ type Job struct {
 	Lane     admission.Lane
 	Claim    admission.Claim
 	Endpoint *sender.Endpoint
+	// Managed is nil unless the Endpoint was made of one.
+	Managed  *destination.Managed
 	Reminder sender.Reminder
 	Permit   Permit
 	// LeaseToken names the call's lease; for a lookup, that of the call which it asks about.
@@ -136,7 +139,8 @@ func (j *Job) Wait(now time.Time) (time.Duration, bool) {
 	}
 	at := contract.At(startAt)
 	ok := j.Permit.valid() && startAt.Before(j.startBy) && !now.Before(j.lane.heldUntil()) &&
-		at >= j.notBefore && (j.expires == 0 || at < j.expires) && j.hasToken(now)
+		at >= j.notBefore && (j.expires == 0 || at < j.expires) && j.hasToken(now) &&
+		(j.Managed == nil || j.Managed.Version == j.lane.receiver.managed.version.Load())
 	return startAt.Sub(now), ok
 }
 
@@ -147,7 +151,7 @@ func (j *Job) hasToken(now time.Time) bool {
 }
 
 // Gate is the last check before the first byte: the lease's window, the
-// reminder's clocks, a cancel, a hold and the tokens. After false, call Wait again.
+// reminder's clocks, a cancel, a change of its destination, a hold and the tokens. After false, call Wait again.
 func (j *Job) Gate(now time.Time) bool {
 	if wait, ok := j.Wait(now); !ok || wait > 0 {
 		return false

@@ -11,11 +11,12 @@ import (
 )
 
 // receiver is what this processor knows about one destination right now. Unless it has
-// a rate, it is made when first needed.
+// a rate in the file, it is made when first needed.
 type receiver struct {
 	name string
-	// endpoint is nil if the destination is not in the configuration.
+	// endpoint is nil if the destination is not in the configuration, or is managed and cannot be opened.
 	endpoint *sender.Endpoint
+	managed  opened
 	policy   *delivery.Policy
 	limits   admission.Limits
 	claim    admission.Claim
@@ -31,7 +32,8 @@ type receiver struct {
 	lastSucceeded uint64
 	lanes         []*lane
 
-	roused bool
+	// wanted says that it has been roused since the last search for those that are idle.
+	roused, wanted bool
 	// alarm is zero unless the receiver is at this place in the scheduler's alarms.
 	alarm time.Time
 	place int
@@ -99,7 +101,10 @@ func (s *Scheduler) receiver(name string) *receiver {
 		r = &receiver{name: name, budget: s.meter.Budget(destinationBudget + name)}
 		s.configure(r)
 		s.receivers[name], s.all = r, append(s.all, r)
-		s.capacity.shared = len(s.all) > 1
+		s.capacity.shared = s.capacity.shared || len(s.all) > 1
+		if r.managed.data != nil {
+			s.meter.Wake(r.budget)
+		}
 	}
 	return r
 }
@@ -110,8 +115,15 @@ func (s *Scheduler) configure(r *receiver) {
 	if d := all.Get(r.name); d != nil {
 		r.endpoint, r.limits = d.Endpoint, d.Limits
 	}
+	if all.Table != nil && !all.InFile(r.name) {
+		s.outsiders.add(r)
+	}
+	if r.managed.update(all, r.name) {
+		r.breaker = admission.Breaker{}
+	}
+	r.endpoint = cmp.Or(r.endpoint, r.managed.endpoint)
 	r.limits.Rate = cmp.Or(s.limits.Overrides[admission.Lane{Destination: r.name}], r.limits.Rate)
-	r.claim = admission.Claim{Limit: r.limits.Concurrency, Sole: all.Len() == 1, Regional: len(s.limits.Regions) > 1 || len(r.lanes) > 1}
+	r.claim = admission.Claim{Limit: r.limits.Concurrency, Sole: all.Sole(), Regional: len(s.limits.Regions) > 1 || len(r.lanes) > 1}
 	r.allSlots, r.waitsForLevel = s.limits.Concurrency, s.needsLevel(r)
 	s.meter.SetRate(r.budget, r.limits.Rate)
 	s.rouse(r)

@@ -127,6 +127,13 @@ func (h *alarms) set(r *receiver, at time.Time) {
 	}
 }
 
+func (h *alarms) clear(r *receiver) {
+	if !r.alarm.IsZero() {
+		heap.Remove(h, r.place)
+		r.alarm = time.Time{}
+	}
+}
+
 // next returns the first alarm, or zero.
 func (h alarms) next() time.Time {
 	if len(h) == 0 {

@@ -72,6 +72,7 @@ func (p *Peers) Answer(q Question, keptUntil, now time.Time) admission.Loans {
 	if keptUntil.Before(now.Add(admission.LentFor)) {
 		q.Budgets = nil
 	}
+	p.scheduler.wakeBudgets(q.BudgetNames())
 	loans, grown := p.scheduler.meter.Lend(q.Wants, now)
 	p.rouseBudgets(grown)
 	return loans

@@ -52,6 +52,7 @@ type Scheduler struct {
 	// all lists the receivers in the order in which they were made.
 	receivers map[string]*receiver
 	all       []*receiver
+	outsiders outsiders
 	// A receiver is looked at when it is roused, when its alarm goes, and when one of its lanes
 	// is first in a line that is open.
 	roused, wereRoused []*receiver
@@ -81,6 +82,7 @@ func New(name uint64, log *slog.Logger) *Scheduler {
 	s := &Scheduler{log: log, regions: map[string]*region{}, receivers: map[string]*receiver{}, draws: newDraws()}
 	s.Lead, s.Peers = newLead(&s.limits), &Peers{scheduler: s}
 	s.capacity = capacity{limits: &s.limits, lead: s.Lead}
+	s.outsiders.byName = map[string][]*receiver{}
 	s.meter.SetName(name)
 	s.budget = s.meter.Budget(topBudget)
 	s.makeLines()
@@ -130,6 +132,7 @@ func (s *Scheduler) HandOver(part float64, now time.Time) admission.Reserves {
 
 // TakeOver adds the tokens of a part that has been added to the share.
 func (s *Scheduler) TakeOver(part float64, reserves admission.Reserves, now time.Time) {
+	s.wakeBudgets(slices.Sorted(maps.Keys(reserves)))
 	s.meter.Deposit(part, reserves, now)
 	s.rouseAll()
 }
@@ -143,7 +146,7 @@ func (s *Scheduler) SetPauses(pauses Pauses) {
 // rouse must follow anything but time or a line's opening that could let a receiver's work start.
 func (s *Scheduler) rouse(r *receiver) {
 	if !r.roused {
-		r.roused, s.roused = true, append(s.roused, r)
+		r.roused, r.wanted, s.roused = true, true, append(s.roused, r)
 	}
 }
 

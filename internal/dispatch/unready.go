@@ -37,7 +37,11 @@ func (r *receiver) ready(call bool, again *revisit, now time.Time) bool {
 func (l *lane) unready(now time.Time) string {
 	r := l.receiver
 	switch {
-	case r.endpoint == nil || len(l.calls)+len(l.lookups) == 0:
+	case len(l.calls)+len(l.lookups) == 0:
+		return ""
+	case r.managed.fault != nil:
+		return r.managed.fault.Error()
+	case r.endpoint == nil:
 		return ""
 	case r.waitsForLevel != "":
 		return r.waitsForLevel + " needs format level 2; finish the upgrade, and start no processor with --max-format-level"

@@ -98,6 +98,19 @@ func (e *Engine) Reload(cfg *config.Config) {
 	e.cfg, e.reporter.faults = cfg, ruleFaults{}
 	e.shared.Destinations, e.shared.Regional, e.shared.Retention = cfg.Destinations, len(cfg.Regions) > 0, cfg.Retention
 	e.setLimits()
+	if cfg.Destinations.Table != nil {
+		// Or managed ones could take every label.
+		for _, name := range cfg.Destinations.Names() {
+			e.reporter.metrics.Trouble(name)
+		}
+	}
+}
+
+// Refresh follows changes to managed destinations.
+func (e *Engine) Refresh(names []string) {
+	for _, name := range names {
+		e.scheduler.Refresh(name)
+	}
 }
 
 // Open gives the engine a restored shard.

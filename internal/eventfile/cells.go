@@ -53,9 +53,9 @@ func (c column) check(text string) error {
 		return errRounded
 	case c.isJSON():
 		if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
-			return fmt.Errorf("is not JSON (%w); for plain text, name the column payload.NAME", err)
+			return fmt.Errorf("is not JSON (%w); for plain text, name the column %s.NAME", err, c.field)
 		}
-	case c.field != fieldID && c.field != fieldKey:
+	case c.field != c.form.id && c.field != fieldKey:
 	case floated.MatchString(text):
 		return errFloated
 	case placeholder.MatchString(text):
@@ -70,14 +70,14 @@ func (c column) check(text string) error {
 // would make a valid reminder, due at once.
 func (h header) checkIsData(cells []string) error {
 	for i, c := range h.columns {
-		if c.field != fieldID {
+		if c.field != h.form.id {
 			continue
 		}
 		id := cells[i]
 		prose := h.named > 1 && strings.Contains(id, " ") || strings.HasPrefix(id, "```")
 		switch {
 		case total.MatchString(id):
-			return fmt.Errorf("%s starts a row of totals, not an event; delete the row", quote(id))
+			return fmt.Errorf("%s starts a row of totals, not %s; delete the row", quote(id), h.form.one())
 		case prose && filled(cells) == 1:
 			return fmt.Errorf("%s is alone in its row, like a footnote; delete the row, or fill in another of its cells", quote(id))
 		}

@@ -1,11 +1,12 @@
 // Package eventfile turns JSON Lines, a JSON array or a spreadsheet's CSV into
-// events. It refuses what a file's form leaves in doubt, and leaves the rest of
+// events, or into rows of another Form. It refuses what a file's form leaves in doubt, and leaves the rest of
 // the judging to the contract.
 package eventfile
 
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -44,6 +45,8 @@ var (
 
 // Options say how to read a file.
 type Options struct {
+	// Form is nil for events.
+	Form *Form
 	// MaxBytes is the size of the largest event. Memory is a small multiple of it.
 	MaxBytes int
 	// Encoding is for a file without a byte-order mark. If it is nil, the
@@ -105,7 +108,7 @@ func read(r io.Reader, o Options, emit emitFunc) error {
 	}
 	text, source := charset.NewReader(raw, head, o.Encoding)
 	in := bufio.NewReaderSize(text, bufferBytes)
-	start, err := findStart(in)
+	start, err := cmp.Or(o.Form, events).findStart(in)
 	if err != nil {
 		return err
 	}

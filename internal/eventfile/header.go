@@ -3,7 +3,6 @@ package eventfile
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,42 +10,9 @@ import (
 	"github.com/duebell/duebell/internal/contract"
 )
 
-const (
-	fieldID      = "id"
-	fieldKey     = "key"
-	fieldAction  = "action"
-	fieldPayload = "payload"
-
-	fieldDestinations = "destinations"
-)
-
-var fieldsByBareName = func() map[string]string {
-	byName := map[string]string{}
-	for _, field := range contract.FieldNames() {
-		byName[contract.BareName(field)] = field
-	}
-	return byName
-}()
-
-// columnNamed returns the field that a heading stands for, or "". For
-// payload.a.b it also returns the path within the payload.
-func columnNamed(heading string) (field string, path []string) {
-	name, rest, dotted := strings.Cut(trimCell(heading), ".")
-	field = fieldsByBareName[contract.BareName(name)]
-	switch {
-	case !dotted:
-		return field, nil
-	case field != fieldPayload:
-		return "", nil
-	}
-	for part := range strings.SplitSeq(rest, ".") {
-		path = append(path, strings.TrimSpace(part))
-	}
-	return field, path
-}
-
 // column has no field if it has no heading.
 type column struct {
+	form  *Form
 	field string
 	path  []string
 }
@@ -60,15 +26,16 @@ func (c column) overlaps(other column) bool {
 }
 
 type header struct {
+	form    *Form
 	columns []column
 	// named counts the columns that have a heading.
 	named int
 }
 
-func newHeader(headings []string) (header, error) {
-	var h header
+func (f *Form) newHeader(headings []string) (header, error) {
+	h := header{form: f}
 	for _, heading := range headings {
-		c, err := newColumn(heading)
+		c, err := f.newColumn(heading)
 		if err != nil {
 			return h, fmt.Errorf("column %s: %w", quote(heading), err)
 		}
@@ -80,28 +47,28 @@ func newHeader(headings []string) (header, error) {
 		}
 		h.columns = append(h.columns, c)
 	}
-	if !h.has(fieldID) && (!h.has(fieldKey) || !h.has(fieldAction)) {
-		return h, errors.New("the header has no id column; every reminder needs an id, built from business identifiers")
+	lacks := func(field string) bool { return !h.has(field) }
+	if lacks(f.id) && (f.withoutID == nil || slices.ContainsFunc(f.withoutID, lacks)) {
+		return h, fmt.Errorf("the header has no %s column; %s", f.id, f.needsID)
 	}
 	return h, nil
 }
 
-func newColumn(heading string) (column, error) {
-	field, path := columnNamed(heading)
+func (f *Form) newColumn(heading string) (column, error) {
+	field, path := f.columnNamed(heading)
 	prefix, name, _ := strings.Cut(heading, ".")
 	switch {
 	case heading == "":
 	case field == "":
-		return column{}, fmt.Errorf("unknown; %sother data belongs in columns named payload.NAME",
-			contract.Hint("the nearest known field is %s, and ", prefix, contract.FieldNames()))
+		return column{}, fmt.Errorf("unknown; %s%s", contract.Hint("the nearest known field is %s, and ", prefix, f.fields), f.otherData)
 	case slices.Contains(path, ""):
-		return column{}, errors.New("a name is missing; write it like payload.account")
-	case path != nil && prefix != strings.ToLower(prefix) && name != strings.ToLower(name):
+		return column{}, fmt.Errorf("a name is missing; write it like %s.NAME", field)
+	case field == fieldPayload && path != nil && prefix != strings.ToLower(prefix) && name != strings.ToLower(name):
 		// The receiver tells account from Account, and only the user knows which it wants.
 		return column{}, fmt.Errorf("its letter case seems to have been changed, and the receiver gets the name as written; "+
 			"write payload.%s, or payload.%s to keep the capitals", strings.ToLower(name), name)
 	}
-	return column{field, path}, nil
+	return column{f, field, path}, nil
 }
 
 func (h header) has(field string) bool {
@@ -110,7 +77,7 @@ func (h header) has(field string) bool {
 
 func (h header) repeatedBy(cells []string) bool {
 	return slices.EqualFunc(h.columns, cells, func(c column, cell string) bool {
-		field, path := columnNamed(cell)
+		field, path := h.form.columnNamed(cell)
 		return field == c.field && slices.Equal(path, c.path) && (field != "" || cell == "")
 	})
 }
@@ -140,10 +107,12 @@ func (h header) event(cells []string) ([]byte, error) {
 			return nil, fmt.Errorf("%s: %s %w", c, quote(text), err)
 		}
 		switch {
-		case c.isJSON():
+		case c.isJSON() && c.field == fieldPayload:
 			payload = text
-		case c.field == fieldDestinations:
-			event[c.field] = SplitNames(text)
+		case c.isJSON():
+			event[c.field] = json.RawMessage(text)
+		case slices.Contains(h.form.lists, c.String()):
+			put(event, c.field, c.path, SplitNames(text))
 		default:
 			put(event, c.field, c.path, text)
 		}
@@ -165,9 +134,9 @@ func SplitNames(text string) (names []string) {
 	return names
 }
 
-func (c column) isJSON() bool { return c.field == fieldPayload && c.path == nil }
+func (c column) isJSON() bool { return c.path == nil && slices.Contains(c.form.objects, c.field) }
 
-func put(object map[string]any, name string, path []string, text string) {
+func put(object map[string]any, name string, path []string, value any) {
 	for _, next := range path {
 		inner, exists := object[name].(map[string]any)
 		if !exists {
@@ -176,7 +145,7 @@ func put(object map[string]any, name string, path []string, text string) {
 		}
 		object, name = inner, next
 	}
-	object[name] = text
+	object[name] = value
 }
 
 // encode appends payload, which must be one JSON value or "", byte for byte.

@@ -23,6 +23,7 @@ const (
 
 // start is where a file's events begin.
 type start struct {
+	form *Form
 	// line counts the lines that come before the header or the first JSON.
 	line int
 	// above holds those of them that are not blank.
@@ -43,8 +44,8 @@ var separatorLine = regexp.MustCompile(`^"?(?i:sep)=([^"\r\n\x00\x{fffd}])"?[,;\
 
 // findStart reads up to the first line that starts JSON or is a header row. It
 // returns io.EOF for a file of blank lines.
-func findStart(in *bufio.Reader) (start, error) {
-	var s start
+func (f *Form) findStart(in *bufio.Reader) (start, error) {
+	s := start{form: f}
 	for candidates := separators; len(s.above) < maxLinesAbove; s.line++ {
 		isJSON, err := startsJSON(in)
 		if isJSON || err != nil && !errors.Is(err, io.EOF) {
@@ -62,7 +63,7 @@ func findStart(in *bufio.Reader) (start, error) {
 		text := string(line)
 		if stated := separatorLine.FindStringSubmatch(text); stated != nil {
 			candidates = stated[1]
-		} else if separator := headerSeparator(text, candidates); separator != 0 {
+		} else if separator := f.headerSeparator(text, candidates); separator != 0 {
 			s.header, s.separator = bytes.Clone(line), separator
 			return s, nil
 		} else if strings.Trim(text, separators+"\" \r\n") != "" {
@@ -73,8 +74,8 @@ func findStart(in *bufio.Reader) (start, error) {
 }
 
 func (s start) noHeader() error {
-	return fmt.Errorf("found neither a JSON event nor a header row; line %d is %s. A table needs a row that names its columns, "+
-		"one of them id, with commas, semicolons or tabs between", s.above[0].line, quote(s.above[0].text))
+	return fmt.Errorf("found neither a JSON %s nor a header row; line %d is %s. A table needs a row that names its columns, "+
+		"one of them %s, with commas, semicolons or tabs between", s.form.noun, s.above[0].line, quote(s.above[0].text), s.form.id)
 }
 
 // startsJSON looks no further than it must, since the line may be a whole
@@ -100,12 +101,12 @@ func startsJSON(in *bufio.Reader) (bool, error) {
 // headerSeparator returns the separator under which a line names the most
 // columns, or zero if it is no header. One name is not enough unless it is id:
 // "Region,Europe" is a line of export details.
-func headerSeparator(line, candidates string) (best rune) {
+func (f *Form) headerSeparator(line, candidates string) (best rune) {
 	most := 1
 	for _, separator := range candidates {
 		score := 0
 		for _, cell := range splitLoosely(line, separator) {
-			if field, _ := columnNamed(cell); field == fieldID {
+			if field, _ := f.columnNamed(cell); field == f.id {
 				score += 2
 			} else if field != "" {
 				score++

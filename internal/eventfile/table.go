@@ -46,7 +46,7 @@ func readTable(rest io.Reader, s start, codePage charset.CodePage, maxBytes int,
 	}
 	var h header
 	if row.Err == nil {
-		h, row.Err = newHeader(names)
+		h, row.Err = s.form.newHeader(names)
 	}
 	if row.Err != nil {
 		return fmt.Errorf("line %d: %w", row.Line, row.Err)
@@ -70,7 +70,7 @@ func (t *table) readRows(h header) error {
 			continue
 		case h.repeatedBy(cells):
 			row.Note = "skipped a repeat of the header"
-		case isHeader(cells):
+		case h.form.isHeader(cells):
 			return fmt.Errorf("line %d: nothing was read from here on: a second table starts, with other columns; send each from a file of its own", row.Line)
 		default:
 			row.Value, row.Err = h.event(cells)
@@ -143,9 +143,9 @@ func filled(cells []string) (n int) {
 
 // isHeader is stricter than the search for the first header, since "id" is also
 // a value: the code for Indonesian.
-func isHeader(cells []string) bool {
+func (f *Form) isHeader(cells []string) bool {
 	unknown := func(cell string) bool {
-		field, _ := columnNamed(cell)
+		field, _ := f.columnNamed(cell)
 		return field == "" && cell != ""
 	}
 	return !slices.ContainsFunc(cells, unknown) && filled(cells) > 1
@@ -156,7 +156,7 @@ func isHeader(cells []string) bool {
 func (h header) rowAbove(above textLine, separator rune) Row {
 	cells := splitLoosely(above.text, separator)
 	if n := filled(cells); n > 1 && 2*n > h.named && len(cells) == len(h.columns) {
-		return Row{Line: above.line, Err: fmt.Errorf("%s is above the header, but is filled in like an event; move it below, or delete it", quote(above.text))}
+		return Row{Line: above.line, Err: fmt.Errorf("%s is above the header, but is filled in like %s; move it below, or delete it", quote(above.text), h.form.one())}
 	}
 	return Row{Line: above.line, Note: "skipped above the header: " + quote(strings.TrimRight(above.text, string(separator)))}
 }

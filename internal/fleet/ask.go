@@ -210,7 +210,7 @@ func (a *asker) post(ctx context.Context, url, route string, question, reply any
 // NewClient returns a client for processors. It follows no redirect, which could take a token elsewhere.
 func NewClient(config *tls.Config) *http.Client {
 	return &http.Client{
-		Transport:     &http.Transport{TLSClientConfig: config, IdleConnTimeout: time.Minute},
+		Transport:     &http.Transport{TLSClientConfig: config, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: changesAtOnce},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 }

@@ -18,6 +18,11 @@ type NotFoundError string
 
 func (e NotFoundError) Error() string { return string(e) }
 
+// ConflictError is a request that is in order, but that the present state forbids.
+type ConflictError string
+
+func (e ConflictError) Error() string { return string(e) }
+
 // NotFound is the error for an empty answer. One that lacks a shard proves nothing.
 func NotFound(c query.Coverage, format string, args ...any) error {
 	if !c.Complete() {

@@ -21,8 +21,10 @@ type Fleet struct {
 	log    *slog.Logger
 	writer *kgo.Client
 
-	sharing     sync.WaitGroup
-	stopSharing context.CancelFunc
+	background     sync.WaitGroup
+	stopBackground context.CancelFunc
+	// keeper is nil without managed_destinations.
+	keeper *keeper
 
 	operations operations
 	previews   previews
@@ -41,15 +43,22 @@ func New(local *processor.Processor, url string, log *slog.Logger) (*Fleet, erro
 	f.operations.ctx, f.operations.cancel = context.WithCancelCause(context.Background())
 	f.members.Store(&[]string{url})
 	ctx, stop := context.WithCancel(context.Background())
-	f.stopSharing = stop
-	f.sharing.Go(func() { f.keepSharing(ctx) })
+	f.stopBackground = stop
+	f.background.Go(func() { f.keepSharing(ctx) })
+	if log, calls := local.Managed(); log != nil {
+		f.keeper = &keeper{Destinations: Destinations{f, log}, calls: calls}
+		f.background.Go(func() { f.keeper.run(ctx) })
+	}
 	return f, nil
 }
 
 // Close stops the operations that this processor runs.
 func (f *Fleet) Close() {
-	f.stopSharing()
-	f.sharing.Wait()
+	f.stopBackground()
+	f.background.Wait()
+	if f.keeper != nil {
+		f.keeper.log.Close()
+	}
 	f.operations.close()
 	f.previews.close()
 	f.writer.Close()
@@ -72,7 +81,15 @@ func (f *Fleet) Answer(ctx context.Context, q query.Question) (query.Reply, erro
 		}
 		return query.Reply{Operations: []query.Operation{op}}, nil
 	}
+	if q.Calls != nil && f.keeper != nil {
+		return query.Reply{Processor: query.Processor{URL: f.url}, Calls: f.keeper.calls.Recent(*q.Calls)}, nil
+	}
 	reply, err := f.local.Answer(ctx, q)
+	if f.keeper != nil {
+		if trouble := f.keeper.trouble.Load(); trouble != nil {
+			reply.Processor.Problems = append(reply.Processor.Problems, *trouble)
+		}
+	}
 	// The list comes first, so that it tells whether a stop found its operation running.
 	if q.Operations || q.Stop != "" {
 		reply.Operations = f.operations.list()

@@ -17,9 +17,19 @@ import (
 // names are the destinations and regions that an operator can mean.
 type names struct{ destinations, regions []string }
 
-func (f *Fleet) configuredNames() names {
+// configuredNames adds those of the given destinations that are managed, or have been.
+func (f *Fleet) configuredNames(ctx context.Context, given ...string) names {
 	cfg := f.Config()
-	return names{cfg.Destinations.Names(), slices.Sorted(maps.Keys(cfg.Regions))}
+	n := names{cfg.Destinations.Names(), slices.Sorted(maps.Keys(cfg.Regions))}
+	if len(given) > 0 {
+		f.local.SyncManaged(ctx)
+	}
+	for _, name := range given {
+		if m := cfg.Destinations.Managed(name); m != nil {
+			n.destinations = append(n.destinations, m.Name)
+		}
+	}
+	return n
 }
 
 // check refuses a request that could not do what it says, and tidies its names.
@@ -29,6 +39,9 @@ func (f *Fleet) check(ctx context.Context, request *query.Request, preview bool)
 	}
 	if (request.Kind == query.KindErase || request.Kind == query.KindLimit) && f.local.Level() < wire.Level2 {
 		return query.Invalid(fmt.Sprintf("%s needs format level 2, which comes once every processor is upgraded; duebell status shows the level", request.Kind))
+	}
+	if request.Rejected {
+		f.local.SyncManaged(ctx) // what was unknown may just have been added
 	}
 	if request.Scoped() {
 		return f.checkScope(ctx, request)
@@ -57,7 +70,7 @@ func (n names) with(status query.Status) names {
 // misspelt name would stop nothing while seeming to.
 func (f *Fleet) checkScope(ctx context.Context, request *query.Request) error {
 	status := f.Status(ctx)
-	known := f.configuredNames().with(status)
+	known := f.configuredNames(ctx, request.Destination).with(status)
 	// Such a region is in the ledger under no name of its own.
 	if slices.Contains(known.regions, statestore.Other) {
 		known.regions = append(known.regions, request.Region)
@@ -88,7 +101,7 @@ func (f *Fleet) checkFilter(ctx context.Context, tidied *query.Filter) error {
 	tidied.IDs = slices.Compact(slices.Sorted(slices.Values(tidied.IDs)))
 	f.unpad(ctx, &tidied.Key, query.Filter{Key: tidied.Key})
 	f.unpad(ctx, &tidied.ProviderMessageID, query.Filter{ProviderMessageID: tidied.ProviderMessageID})
-	configured, filter := f.configuredNames(), *tidied
+	configured, filter := f.configuredNames(ctx, tidied.Destination...), *tidied
 	if len(configured.regions) == 0 {
 		filter.Region = nil
 	}

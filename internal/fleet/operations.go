@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"slices"
 	"strings"
@@ -68,12 +67,6 @@ func (f *Fleet) Start(ctx context.Context, request query.Request) (query.Operati
 		r.cohort.close()
 	}
 	return op, err
-}
-
-// operationID sorts newest first, as receipts must.
-func operationID(now time.Time) string {
-	const latest = 1<<44 - 1
-	return fmt.Sprintf("%011x%s", latest-now.UnixMilli(), strings.ToLower(rand.Text()[:5]))
 }
 
 // start runs an operation once ready has fixed its cohort.
@@ -156,7 +149,7 @@ func (f *Fleet) Stop(ctx context.Context, id string, by query.Signature) (query.
 	// Any shard can keep the receipt; one that is served does so at once.
 	shard := all.shards[max(slices.IndexFunc(all.shards, func(s query.ShardReply) bool { return s.Phase == query.Serving }), 0)].Number
 	order := query.Order{Kind: query.KindStop, Actor: by.Actor, Note: by.Note}
-	if err := f.write(ctx, map[int32]*query.Command{shard: {Operation: operationID(now), Number: 1, Order: order, At: now, Selection: id}}); err != nil {
+	if err := f.write(ctx, map[int32]*query.Command{shard: {Operation: query.OperationID(now), Number: 1, Order: order, At: now, Selection: id}}); err != nil {
 		return op, fmt.Errorf("it is stopping, but the audit log may lack who stopped it: %w", err)
 	}
 	return op, nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
@@ -50,7 +51,7 @@ const selecting = "selecting its reminders, and changing none yet"
 func newRun(f *Fleet, request query.Request, c *cohort) *run {
 	now := time.Now().UTC()
 	r := &run{fleet: f, cohort: c, Operation: query.Operation{
-		ID: operationID(now), Request: request, Started: now, Total: c.size, Skipped: map[string]int64{}, Caveats: map[string]int64{},
+		ID: query.OperationID(now), Request: request, Started: now, Total: c.size, Skipped: map[string]int64{}, Caveats: map[string]int64{},
 	}}
 	if r.State = query.Running; c.size == 0 {
 		r.Cause = selecting
@@ -232,14 +233,21 @@ func (r *run) commandsFor(wave []member) map[int32]*query.Command {
 // write puts commands in their shards' inboxes.
 func (f *Fleet) write(ctx context.Context, commands map[int32]*query.Command) error {
 	var records []*kgo.Record
-	inbox := f.Config().Topics.Inbox()
 	for shard, c := range commands {
-		records = append(records, stream.RecordOf(inbox, shard, contract.InboxMessage(contract.InboxCommand, query.Encode(*c))))
+		records = append(records, commandRecord(f.Config(), shard, c))
 	}
+	return f.writeCommands(ctx, records)
+}
+
+func commandRecord(cfg *config.Config, shard int32, c *query.Command) *kgo.Record {
+	return stream.RecordOf(cfg.Topics.Inbox(), shard, contract.InboxMessage(contract.InboxCommand, query.Encode(*c)))
+}
+
+func (f *Fleet) writeCommands(ctx context.Context, records []*kgo.Record) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	if err := stream.Write(ctx, f.writer, records...); err != nil {
-		return fmt.Errorf("writing to %s: %w", inbox, err)
+		return fmt.Errorf("writing to %s: %w", f.Config().Topics.Inbox(), err)
 	}
 	return nil
 }

@@ -68,7 +68,11 @@ func (f *Fleet) survey(ctx context.Context) (_ query.Status, risks []query.Risk)
 	for _, lane := range s.Lanes {
 		s.AtRisk, s.Drain = s.AtRisk+lane.AtRisk, query.Slower(s.Drain, lane.Drain)
 	}
-	judge(&s, all.silent)
+	var ofManaged findings
+	if d, err := f.Destinations(); err == nil {
+		ofManaged = d.addTo(&s)
+	}
+	judge(&s, all.silent, ofManaged...)
 	return s, risks
 }
 

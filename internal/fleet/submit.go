@@ -37,6 +37,7 @@ func (f *Fleet) Submit(ctx context.Context, value []byte, id string, headers []c
 		}
 		return key, err
 	}
+	current := f.local.SyncManaged(ctx)
 	event, refusal := cfg.Parser.ParseToSend(m, now, keyOf)
 	if id != "" && event.ID == "" && (refusal == nil || refusal.ID == "") {
 		m.Value = withID(value, id)
@@ -44,6 +45,9 @@ func (f *Fleet) Submit(ctx context.Context, value []byte, id string, headers []c
 	}
 	if event.Key != "" {
 		m.Key = []byte(event.Key)
+	}
+	if refusal != nil && refusal.UnknownDestination && !current {
+		unsure = fmt.Errorf("it is not known whether that destination exists, since %s does not answer in time; send it again", cfg.Topics.Destinations())
 	}
 	refusal = cmp.Or(refusal, (&delivery.Arrival{Event: event}).FitTo(f.local.Level()))
 	switch {

@@ -18,8 +18,8 @@ const MaxSkew = 5 * time.Second
 
 var verdicts = []string{query.Incomplete, query.Degraded, query.Attention}
 
-// judge lists what is wrong, worst first, and causes before their effects.
-func judge(s *query.Status, silent []silence) {
+// judge lists what is wrong, worst first, and causes before their effects. further comes after the work's.
+func judge(s *query.Status, silent []silence, further ...query.Finding) {
 	j := findings{}
 	s.DryRun = slices.ContainsFunc(s.Processors, func(p query.Processor) bool { return p.DryRun })
 	if s.DryRun {
@@ -29,6 +29,7 @@ func judge(s *query.Status, silent []silence) {
 	j.settings(s)
 	j.shards(s)
 	j.work(s)
+	j = append(j, further...)
 	j.rules(s)
 	j.refusals(s)
 	j.orders(s)

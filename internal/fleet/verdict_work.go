@@ -27,6 +27,10 @@ func (j *findings) work(s *query.Status) {
 			if f.Kind == "" {
 				continue
 			}
+			// A missing key is on this side, and so is a stall with no call that hangs or has failed.
+			if flow.Managed && f.Kind != kindUnready && (f.Kind != query.Stalled || flow.InFlight > 0 || flow.Failure != "") {
+				f.Verdict = query.Attention
+			}
 			if byKind[f.Kind] == nil {
 				kinds = append(kinds, f.Kind)
 			}
@@ -47,7 +51,7 @@ func (j *findings) work(s *query.Status) {
 	}
 }
 
-const kindAtRisk = "at_risk"
+const kindAtRisk, kindUnready = "at_risk", "unready"
 
 // trouble returns a destination's worst, or one without a kind.
 func trouble(s *query.Status, flow query.Flow) query.Finding {
@@ -72,10 +76,10 @@ func trouble(s *query.Status, flow query.Flow) query.Finding {
 		return query.Finding{Verdict: verdict, Kind: kind, Text: fmt.Sprintf(format, args...), Filter: &filter}
 	}
 	switch {
-	case flow.Condition == query.Failing && !slices.ContainsFunc(s.Destinations, func(d query.Limit) bool { return d.Name == flow.Destination }):
+	case flow.Condition == query.Failing && !flow.Configured:
 		return found(query.Degraded, query.Failing, "%s is not in the configuration, so its reminders are held; put it back and reload, or cancel them", name)
 	case all.Unready != "":
-		return found(query.Degraded, "unready", "%s is held, since %s", name, all.Unready)
+		return found(query.Degraded, kindUnready, "%s is held, since %s", name, all.Unready)
 	case flow.Condition == query.Failing && all.Degraded:
 		return found(query.Degraded, query.Failing, "%s is failing, so its reminders are held and it is only probed%s; they go on when it answers again", name, units.Bracketed(all.Failure))
 	case flow.Condition == query.Failing:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -24,6 +25,7 @@ var (
 	oldestGauge    = gauge("oldest_age_seconds", "Age of the oldest: since it was due if it is pending, else since it arrived or last changed.", groupLabels...)
 	drainGauge     = gauge("drain_seconds", "Time to call what is due at the present pace; +Inf if it is not moving.", "region", "destination")
 	degradedGauge  = gauge("destination_degraded", "1 while the breaker is open, no token can be had, or the destination is not configured.", "region", "destination")
+	managedGauge   = gauge("destination_managed", "1 for each destination label that stands only for managed destinations.", "destination")
 	atRiskGauge    = gauge("deadlines_at_risk", "Waiting reminders that will miss their deadline at the present pace.", "region", "destination")
 	lagGauge       = gauge("input_lag", "Offsets of the input not yet read.", "partition")
 	restoreGauge   = gauge("restore_remaining", "Offsets of the changelog not yet restored.", "partition")
@@ -103,10 +105,32 @@ func (v *View) Collect(m *telemetry.Metrics, out chan<- prometheus.Metric) error
 		raise(at(stalledGauge, s.Region, s.Destination), max(lane.Stall, lane.Blocked()))
 		values[at(atRiskGauge, s.Region, s.Destination)] += float64(lane.AtRisk)
 	}
+	for _, label := range v.managedLabels(m) {
+		raise(at(managedGauge, label), 1)
+	}
 	for s, value := range values {
 		out <- prometheus.MustNewConstMetric(s.desc, prometheus.GaugeValue, value, s.labels[:s.n]...)
 	}
 	return nil
+}
+
+// managedLabels has the one for all the rest too, unless some of those are in the file.
+func (v *View) managedLabels(m *telemetry.Metrics) []string {
+	all, labels := v.Config.Destinations, m.DestinationLabels()
+	if all.Table == nil {
+		return nil
+	}
+	inFile := 0
+	labels = slices.DeleteFunc(labels, func(name string) bool {
+		if all.InFile(name) {
+			inFile++
+		}
+		return all.Managed(name) == nil
+	})
+	if inFile == all.Len() {
+		labels = append(labels, telemetry.OtherLabel)
+	}
+	return labels
 }
 
 func oneIf(b bool) float64 {

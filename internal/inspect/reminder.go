@@ -87,6 +87,10 @@ var whileHeld = map[string]string{
 
 // next says what happens to a reminder if nobody acts, and when.
 func (r reading) next(record *delivery.Record, reason string) (string, contract.Instant) {
+	off := r.Config.Destinations.PolicyFor(record.Destination).Switch
+	if record.AwaitsLookup {
+		off = delivery.On // a lookup is no call
+	}
 	switch state := record.State; {
 	case state.Final():
 		return "Nothing. Repeats are dropped until it is forgotten.", record.Changed.Add(r.Config.Retention)
@@ -100,6 +104,10 @@ func (r reading) next(record *delivery.Record, reason string) (string, contract.
 		return "A call may be under way. Without a result, it becomes unknown.", record.Lease.Expires
 	case r.Config.Destinations.Get(record.Destination) == nil:
 		return "It waits for its destination to be put back in the configuration.", 0
+	case off == delivery.Disabled:
+		return "It becomes a dead letter with no call, unless its destination has been enabled by then.", record.WakeAt()
+	case off == delivery.Deleted:
+		return "It is suppressed, since its destination has been deleted.", record.WakeAt()
 	case r.shard.Waiting != "" && record.DueAt() < contract.At(r.Now) && reason != delivery.Paused.String():
 		return "It is due, but its shard may be holding it: " + r.shard.Waiting + ".", 0
 	case state == delivery.Scheduled:

@@ -102,7 +102,7 @@ func decodeCommand(value []byte) (*query.Command, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case c.Input() != nil, c.Scoped(), c.Kind == query.KindStop:
+	case c.Input() != nil, c.Scoped(), c.OfManaged(), c.Kind == query.KindStop:
 		return &c, nil
 	case c.Kind == "":
 		return nil, fmt.Errorf("%w command", wire.ErrMalformed)

@@ -16,6 +16,9 @@ const sweepEvery = 5 * time.Second
 
 // expires returns when Expire is next needed.
 func (q *queue) expires(head *statestore.Entry) contract.Instant {
+	if q.switchedOff() {
+		return 0
+	}
 	at := head.Time()
 	if next := q.behindReplays(head); next != nil {
 		at = min(at, next.Time())
@@ -24,6 +27,11 @@ func (q *queue) expires(head *statestore.Entry) contract.Instant {
 		at = min(at, q.sweepAt)
 	}
 	return at
+}
+
+// switchedOff reports whether each entry is to end now, since the destination takes no call.
+func (q *queue) switchedOff() bool {
+	return !q.name.Lookups && q.shard.shared.Destinations.PolicyFor(q.index.Destination).Switch != delivery.On
 }
 
 // behindReplays returns the first entry that is no replay, if the head is one.
@@ -41,7 +49,7 @@ func (q *queue) behindReplays(head *statestore.Entry) *statestore.Entry {
 func (q *queue) Expire(now time.Time) {
 	head, at := q.head(), contract.At(now)
 	switch next := q.behindReplays(head); {
-	case head.Time() <= at:
+	case head.Time() <= at || q.switchedOff():
 		q.expire(q.pop(), now)
 	case next != nil && next.Time() <= at:
 		q.expire(q.behind.pop(), now)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/destination"
 	"github.com/duebell/duebell/internal/statestore"
 )
 
@@ -20,6 +21,8 @@ type keyLines struct {
 	shard *Shard
 	// ordered has the destinations at which a reminder may be parked.
 	ordered map[string]bool
+	// settledFor is a catalogue in which all of those are ordered.
+	settledFor *destination.Catalogue
 	// toPass lists the members of isToPass, in order.
 	toPass   []line
 	isToPass map[line]bool
@@ -103,8 +106,16 @@ func (k *keyLines) pass(now time.Time) {
 // longer ordered.
 func (k *keyLines) unpark(now time.Time) {
 	s, room := k.shard, &k.shard.shared.Room
+	if k.settledFor == s.shared.Destinations {
+		return
+	}
+	k.settledFor = s.shared.Destinations
 	for name := range k.ordered {
-		if d := s.shared.Destinations.Get(name); d == nil || d.Policy.Ordered {
+		d := s.shared.Destinations.Get(name)
+		if d == nil || !d.Policy.Ordered {
+			k.settledFor = nil
+		}
+		if d == nil || d.Policy.Ordered {
 			continue
 		}
 		// The store must have the last ones parked, and the last ones released.

@@ -45,6 +45,9 @@ func (p *Processor) Answer(ctx context.Context, q query.Question) (reply query.R
 	if q.Reload {
 		p.Reload()
 	}
+	if q.Preview != nil || q.Select != nil && q.Select.Order != nil {
+		p.SyncManaged(ctx) // a destination may just have been enabled
+	}
 	var (
 		faults  []query.RuleFault
 		skipped int64
@@ -65,7 +68,7 @@ func (p *Processor) Answer(ctx context.Context, q query.Question) (reply query.R
 	}
 	reply.Processor = query.Processor{Instance: p.store.Instance(), URL: p.member.URL, Version: telemetry.Version(), MaxFormatLevel: p.member.Level}
 	reply.Level, reply.Processor.DryRun, reply.Processor.RuleFaults = p.Level(), p.Config().DryRun, faults
-	reply.Processor.Skipped = skipped
+	reply.Processor.Skipped, reply.Processor.Keys = skipped, p.Config().EncryptionKeys.IDs()
 	reply.Processor.Problems, reply.Processor.Notices = p.problems.list()
 	if q.Status || q.Reload {
 		reply.Processor.Settings, reply.Processor.Blind = p.describeSettings(), p.unread.report().blind

@@ -9,6 +9,7 @@ import (
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/dispatch"
+	"github.com/duebell/duebell/internal/managed"
 	"github.com/duebell/duebell/internal/sender"
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/tracing"
@@ -23,8 +24,10 @@ type callers struct {
 	client *sender.Client
 	// tracer is nil while tracing is off.
 	tracer *tracing.Tracer
-	ctx    context.Context
-	cancel context.CancelFunc
+	// managed is told of calls to managed destinations.
+	managed *managed.Calls
+	ctx     context.Context
+	cancel  context.CancelFunc
 	// reported has a value whenever collect may have something.
 	reported chan struct{}
 	// idle reaches the goroutines without a job. They are kept, because a new one
@@ -40,9 +43,9 @@ type callers struct {
 	spare []dispatch.Report
 }
 
-func newCallers(cfg *config.Config, tracer *tracing.Tracer) *callers {
+func newCallers(cfg *config.Config, tracer *tracing.Tracer, calls *managed.Calls) *callers {
 	c := &callers{
-		client: &sender.Client{DryRun: cfg.DryRun}, tracer: tracer, reported: make(chan struct{}, 1), idle: make(chan *dispatch.Job),
+		client: &sender.Client{DryRun: cfg.DryRun}, tracer: tracer, managed: calls, reported: make(chan struct{}, 1), idle: make(chan *dispatch.Job),
 		slots: admission.NewSlots[*dispatch.Job](cfg.Concurrency),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
@@ -114,6 +117,9 @@ func (c *callers) perform(job *dispatch.Job) dispatch.Report {
 		}
 	}
 	job.Note(report.Result)
+	if job.Managed != nil && report.Called() && !c.client.DryRun {
+		c.managed.Observe(job.Managed, job.Reminder.ID, report.Result)
+	}
 	return report
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/duebell/duebell/internal/journal"
 	"github.com/duebell/duebell/internal/ownership"
 	"github.com/duebell/duebell/internal/stream"
+	"github.com/duebell/duebell/internal/wire"
 )
 
 // loop is the one goroutine that touches the engine and the ownership machine.
@@ -53,7 +54,7 @@ func newLoop(work context.Context, s *site, r *reader, c *committer) *loop {
 	cfg := s.Config()
 	drainLimit := longestCall(cfg) + cfg.SessionTimeout
 	l := &loop{
-		site: s, reader: r, committer: c, callers: newCallers(cfg, s.tracer), copies: newCopies(s), drainLimit: drainLimit,
+		site: s, reader: r, committer: c, callers: newCallers(cfg, s.tracer, s.managedCalls), copies: newCopies(s), drainLimit: drainLimit,
 		lookouts: lookouts{scans: make(chan struct{}, maxScans)}, work: work, tasks: make(chan func(time.Time)),
 		machine: ownership.New(drainLimit, cfg.SessionTimeout), takeovers: map[int32]*takeover{},
 		journal: s.openJournal(), departure: departure{released: make(chan struct{})},
@@ -76,6 +77,10 @@ func (l *loop) run(ctx context.Context) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	stop := ctx.Done()
+	var changed <-chan struct{}
+	if l.managed != nil {
+		changed = l.managed.Changed
+	}
 	for {
 		var chunks <-chan chunk
 		if l.engine.HasRoom() && len(l.unstaged.items) == 0 {
@@ -84,6 +89,7 @@ func (l *loop) run(ctx context.Context) error {
 		select {
 		case l.unstaged = <-chunks:
 		case <-l.callers.reported:
+		case <-changed:
 		case c := <-l.committer.done:
 			l.afterCommit(c)
 		case task := <-l.tasks:
@@ -113,6 +119,12 @@ func (l *loop) run(ctx context.Context) error {
 // advance does what is now possible, and returns when something will next be.
 func (l *loop) advance() (wake time.Time) {
 	now := time.Now()
+	if l.managed != nil {
+		if names := l.managed.TakeChanged(); len(names) > 0 {
+			l.raiseLevel(wire.Level2) // none is written below it
+			l.engine.Refresh(names)
+		}
+	}
 	if c := &l.unstaged; len(c.items) > 0 && c.tenure.Held() {
 		c.items = l.engine.Intake(c.tenure.Shard, c.items, now)
 	} else {

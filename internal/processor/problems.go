@@ -13,6 +13,7 @@ import (
 const (
 	commitProblem  = "commit"
 	groupProblem   = "group"
+	managedProblem = "managed"
 	resultsProblem = "results"
 	slowProblem    = "slow"
 )

@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/plugin/kprom"
 
 	"github.com/duebell/duebell/internal/config"
+	"github.com/duebell/duebell/internal/managed"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/telemetry"
@@ -101,6 +102,9 @@ func longestCall(cfg *config.Config) (longest time.Duration) {
 	for _, name := range cfg.Destinations.Names() {
 		longest = max(longest, cfg.Destinations.Get(name).Policy.Timeout)
 	}
+	if t := cfg.Destinations.Template; t != nil {
+		longest = max(longest, t.LongestTimeout)
+	}
 	return cfg.StartWindow + longest
 }
 
@@ -115,6 +119,17 @@ func (p *Processor) connect(ctx context.Context, cfg *config.Config, o Options) 
 	}()
 	if p.origin, err = findOrigin(ctx, p.admin, cfg, p.store, o); err != nil {
 		return err
+	}
+	if p.managed, err = openManaged(ctx, cfg, o); err != nil {
+		return err
+	}
+	if p.managed != nil {
+		p.managedCalls = managed.NewCalls()
+		defer func() {
+			if err != nil {
+				p.managed.Close()
+			}
+		}()
 	}
 	if p.writer, err = stream.NewWriter(cfg.Cluster, p.layout.MaxBytes); err != nil {
 		return err
@@ -184,7 +199,7 @@ func (p *Processor) serve(ctx context.Context, group *stream.Group) error {
 	l.spawn(func(ctx context.Context) { p.unread.run(ctx, l.positions) })
 	for _, work := range []func(context.Context){
 		p.keepHistory, p.watchLevel, p.watchChangelog, p.watchForStalls, p.removeFormerSelf, l.probe, l.copies.keepCurrent, l.seat.run, janitor.run,
-		l.copies.scrub, p.completeFinders,
+		l.copies.scrub, p.completeFinders, p.watchManaged,
 	} {
 		l.spawn(work)
 	}

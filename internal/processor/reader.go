@@ -49,6 +49,8 @@ type reader struct {
 	reopen func()
 	// waits are the goroutines of the partitions that are paused.
 	waits sync.WaitGroup
+	// current says that the table of managed destinations is no older than the last poll.
+	current bool
 
 	mu        sync.Mutex
 	changes   []func()
@@ -59,8 +61,10 @@ type following struct {
 	*takeover
 	// next is what is expected from each topic.
 	next map[string]*ledger.Mark
-	// paused says that the input waits for a schema.
+	// paused says that the input waits for a schema, or for the managed destinations.
 	paused bool
+	// The table of those is no older than the input before judgedUntil.
+	judgedUntil int64
 }
 
 func newReader(s *site, extra kgo.Opt) (*reader, error) {
@@ -139,6 +143,7 @@ func (r *reader) run(ctx context.Context, reopen func()) {
 		fetches := r.client.PollFetches(poll)
 		r.unpacker.Refill()
 		cancel()
+		r.current = fetches.NumRecords() > 0 && r.SyncManaged(ctx)
 		for _, fetch := range fetches {
 			for _, topic := range fetch.Topics {
 				for _, part := range topic.Partitions {
@@ -223,7 +228,11 @@ func (r *reader) deliver(ctx context.Context, f *following, part kgo.FetchTopicP
 		for _, record := range records[:n] {
 			item, later := intake.Decode(asking, cfg, r.layout.Shards, record, now)
 			if later != nil {
-				r.pause(ctx, f, record.Offset, later)
+				r.pause(f, record.Offset, func() { f.awaitSchema(ctx, later) })
+			} else if item.Refusal != nil && item.Refusal.UnknownDestination && !r.current && record.Offset >= f.judgedUntil {
+				r.pauseForManaged(ctx, f, record.Offset, part)
+			}
+			if f.paused && !item.Inbox {
 				n = len(records)
 				break
 			}

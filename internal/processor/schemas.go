@@ -25,15 +25,15 @@ const (
 	schemaPoll = 100 * time.Millisecond
 )
 
-// pause lets go of a partition's records from an offset on, and reads them again once the registry has answered.
-func (r *reader) pause(ctx context.Context, f *following, offset int64, later *registry.Later) {
+// pause lets go of a partition's records from an offset on, and reads them again once wait has returned.
+func (r *reader) pause(f *following, offset int64, wait func()) {
 	input := r.Config().Topics.Input
 	f.paused, f.next[input].Offset = true, offset
 	r.client.PauseFetchPartitions(map[string][]int32{input: {f.Shard}})
 	r.client.SetOffsets(map[string]map[int32]kgo.EpochOffset{input: {f.Shard: {Epoch: -1, Offset: offset}}})
 	r.unpacker.Refill() // that has dropped whatever the client had read ahead
 	r.waits.Go(func() {
-		f.awaitSchema(ctx, later)
+		wait()
 		r.change(func() { r.resume(f) })
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/internal/config"
+	"github.com/duebell/duebell/internal/managed"
 	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/telemetry"
@@ -38,6 +39,9 @@ type site struct {
 	diskSpace func(dir string) (free, total uint64)
 	// writer is for records outside any transaction.
 	admin, writer *kgo.Client
+	// These are nil without managed_destinations.
+	managed      *managed.Log
+	managedCalls *managed.Calls
 	// group is nil until Run has joined.
 	group atomic.Pointer[stream.Group]
 

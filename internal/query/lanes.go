@@ -162,6 +162,8 @@ type Flow struct {
 	// Allowed is its rate limit, or zero. Override is set if that is an operator's.
 	Allowed  float64
 	Override *Override
+	// Configured says that it is in the file, or else Managed.
+	Configured, Managed bool
 	// Lanes has the worst first, and PausedLanes counts those of them that are.
 	Lanes       []Lane
 	PausedLanes int
@@ -189,7 +191,8 @@ func (s Status) flows(limits []Limit, part func(Scope) Scope) (flows []Flow) {
 		return &flows[i]
 	}
 	for _, l := range limits {
-		flowOf(Scope{l.Name, l.Name}).Allowed = l.Rate
+		f := flowOf(Scope{l.Name, l.Name})
+		f.Allowed, f.Configured, f.Managed = l.Rate, true, l.Managed
 	}
 	for _, o := range s.Overrides {
 		if f := flowOf(o.Scope); part(o.Scope) == o.Scope {
@@ -235,8 +238,9 @@ func (l Lane) Compare(o Lane) int {
 
 // Limit is a destination's or a region's configured calls a second; zero is none.
 type Limit struct {
-	Name string  `json:"name"`
-	Rate float64 `json:"allowed_rate"`
+	Name    string  `json:"name"`
+	Rate    float64 `json:"allowed_rate"`
+	Managed bool    `json:"managed,omitempty"`
 }
 
 // Scope is a destination, a region, or a destination in one region.

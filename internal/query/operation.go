@@ -2,6 +2,7 @@ package query
 
 import (
 	"cmp"
+	"crypto/rand"
 	"fmt"
 	"strings"
 	"time"
@@ -76,6 +77,12 @@ const (
 	PartlyDone  = "partly done"
 	NothingDone = "nothing done"
 )
+
+// OperationID sorts newest first, as receipts must.
+func OperationID(now time.Time) string {
+	const latest = 1<<44 - 1
+	return fmt.Sprintf("%011x%s", latest-now.UnixMilli(), strings.ToLower(rand.Text()[:5]))
+}
 
 // Operation is a request being carried out. It runs in the processor that
 // took it, or its preview, and stops if that one does.

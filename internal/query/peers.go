@@ -41,6 +41,8 @@ type Question struct {
 	Start *Request `json:"start,omitempty"`
 	// Reload has the processor read its file again.
 	Reload bool `json:"reload,omitempty"`
+	// Calls is asked alone, and is not about shards.
+	Calls *CallsQuestion `json:"calls,omitempty"`
 }
 
 // Slow reports whether the answer may take more than counts and single rows.
@@ -104,10 +106,11 @@ type Reply struct {
 	// Level is the ledger's format level, as far as the processor knows.
 	Level wire.Level `json:"level,omitempty"`
 
-	Lanes      []Lane      `json:"lanes,omitempty"`
-	Loads      []Load      `json:"loads,omitempty"`
-	Samples    []Sample    `json:"samples,omitempty"`
-	Operations []Operation `json:"operations,omitempty"`
+	Lanes      []Lane            `json:"lanes,omitempty"`
+	Loads      []Load            `json:"loads,omitempty"`
+	Samples    []Sample          `json:"samples,omitempty"`
+	Operations []Operation       `json:"operations,omitempty"`
+	Calls      map[string][]Call `json:"calls,omitempty"`
 	// Refusal is why a Start's preview, which the processor has, cannot be used.
 	Refusal string `json:"refusal,omitempty"`
 }

@@ -119,6 +119,9 @@ type Signature struct {
 	Note  string `json:"note,omitempty"`
 }
 
+// Signed returns s, also of a request that embeds it.
+func (s Signature) Signed() Signature { return s }
+
 // Check refuses a signature that cannot be kept. A preview needs no actor.
 func (s Signature) Check(preview bool) error {
 	switch {

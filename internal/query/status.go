@@ -36,8 +36,8 @@ type Status struct {
 
 	Groups []Group `json:"groups"`
 	Lanes  []Lane  `json:"lanes"`
-	// Destinations and Regions are the configured ones, and Rate the top-level
-	// limit a second; zero is none.
+	// Destinations and Regions are the configured ones, with the managed destinations that have
+	// a lane. Rate is the top-level limit a second; zero is none.
 	Destinations []Limit     `json:"destinations"`
 	Regions      []Limit     `json:"regions"`
 	Rate         float64     `json:"allowed_rate"`
@@ -45,6 +45,8 @@ type Status struct {
 	Overrides    []Override  `json:"limits"`
 	Shards       []Shard     `json:"shards"`
 	Processors   []Processor `json:"processors"`
+	// Managed is nil without managed_destinations.
+	Managed *Census `json:"managed_destinations,omitempty"`
 	// FormatLevel is the one that the ledger is written at.
 	FormatLevel wire.Level `json:"format_level"`
 }
@@ -182,6 +184,8 @@ type Processor struct {
 	// Settings is nil for a build of the first format level.
 	Settings *Settings `json:"settings,omitempty"`
 	DryRun   bool      `json:"dry_run,omitempty"`
+	// Keys are the ids of its encryption_keys, in order.
+	Keys []string `json:"encryption_keys,omitempty"`
 	// Skipped counts, since it started, the records for which mapping.when was false.
 	Skipped    int64       `json:"skipped_records,omitempty"`
 	RuleFaults []RuleFault `json:"failed_rules,omitempty"`

@@ -30,6 +30,12 @@ func (b *builder) expression(strict bool, key, source string, vars []string) *ru
 	if source == "" {
 		return nil
 	}
+	stranger := b.settings.Stranger
+	if stranger != nil {
+		if known, ok := stranger.compiled.Load(key); ok {
+			return known.(*rule.Expr)
+		}
+	}
 	dialect := contract.Expressions
 	dialect.Strict = strict
 	compiled, err := dialect.Compile(source, vars...)
@@ -38,6 +44,9 @@ func (b *builder) expression(strict bool, key, source string, vars []string) *ru
 		b.refuse(key, "%w", err)
 	case compiled.Slip() != "":
 		b.warn(key, "%s", compiled.Slip())
+	}
+	if stranger != nil && err == nil {
+		stranger.compiled.Store(key, compiled)
 	}
 	return compiled
 }

@@ -69,6 +69,7 @@ func (e *Endpoint) readResult(x *exchange, r *Reminder, result *delivery.Result)
 	if result.RetryAfter == 0 && v.reason == delivery.RateLimited && e.retryAfter.Expr != nil {
 		v.note += "; retry_after gives no wait"
 	}
+	result.Disables = read.try(e.disableWhen) == holds
 	result.Class, result.Reason, result.Faults = v.class, v.reason, read.faults
 	result.Status, result.Detail = x.reply.status, read.detail(e.name, v.note)
 	result.ProviderMessageID, result.Recorded = read.name(e.providerMessageID), read.recorded(e.record)

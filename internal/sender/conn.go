@@ -25,6 +25,8 @@ type peer struct {
 	// proxy is a URL, which may hold a password. It is empty for none.
 	proxy        string
 	idle, maxAge time.Duration
+	// guard may be nil. A connection that was made without one serves no call that has one.
+	guard *Guard
 }
 
 func (b *builder) peer(spec routeSpec, u *urlTemplate) peer {
@@ -32,6 +34,9 @@ func (b *builder) peer(spec routeSpec, u *urlTemplate) peer {
 	p := peer{
 		address: net.JoinHostPort(u.hostname, u.port), secure: u.secure, http2: spec.HTTP2,
 		idle: cmp.Or(s.IdleTimeout, defaultIdleTime), maxAge: cmp.Or(s.MaxConnectionAge, defaultConnectionAge),
+	}
+	if spec.stranger != nil {
+		p.guard = spec.stranger.Guard
 	}
 	if spec.Proxy != nil {
 		switch proxy, err := spec.Proxy(&http.Request{URL: &url.URL{Scheme: scheme(u.secure), Host: u.host}}); {
@@ -94,6 +99,9 @@ func dial(ctx context.Context, p peer, deadline time.Time) (*conn, error) {
 		open = dialStandard
 	}
 	l, err := open(ctx, p)
+	if refusal, ok := errors.AsType[forbidden](err); ok {
+		return nil, refusal
+	}
 	if err != nil {
 		return nil, err
 	}

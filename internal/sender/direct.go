@@ -51,7 +51,7 @@ type direct struct {
 var longAgo = time.Unix(1, 0)
 
 func dialDirect(ctx context.Context, p peer) (link, error) {
-	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", p.address)
+	tcp, err := p.guard.dialer().DialContext(ctx, "tcp", p.address)
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ type Endpoint struct {
 	strict bool
 
 	successWhen, throttleWhen, rejectWhen, retryWhen, unknownWhen replyRule
-	retryAfter, providerMessageID, errorCode                      replyRule
+	retryAfter, providerMessageID, errorCode, disableWhen         replyRule
 	record                                                        []replyRule
 	keepResponse                                                  bool
 
@@ -52,7 +52,7 @@ type lookup struct {
 // NewEndpoint checks and compiles s. The error is a *SettingError.
 func NewEndpoint(s Settings) (*Endpoint, error) {
 	b := builder{settings: s}
-	spec := routeSpec{Request: s.Request, vars: EventVariables, identity: b.identity(s)}
+	spec := routeSpec{Request: s.Request, vars: EventVariables, identity: b.identity(s), stranger: s.Stranger}
 	spec.Method = cmp.Or(s.Method, http.MethodPost)
 	if s.Precheck != nil {
 		spec.vars = eventVarsWithDetails
@@ -68,6 +68,9 @@ func NewEndpoint(s Settings) (*Endpoint, error) {
 		retryAfter:        b.replyRule(call, "retry_after", s.RetryAfter),
 		providerMessageID: b.replyRule(call, "provider_message_id", s.ProviderMessageID),
 		errorCode:         b.replyRule(call, "error_code", s.ErrorCode),
+	}
+	if s.Stranger != nil {
+		e.disableWhen = b.replyRule(call, "disable_when", s.Stranger.DisableWhen)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Record)) {
 		if s.Record[name] == "" {

@@ -40,7 +40,7 @@ func TestBadSettingsNameTheKeyAndNoSecret(t *testing.T) {
 		{"headers.Authorization", Settings{Request: Request{URL: "https://me:hunter2@sms.example", Headers: map[string]string{"Authorization": "x"}}}},
 		{"idempotency_header.name", Settings{IdempotencyHeader: "a: b"}},
 		{"idempotency_header.name", Settings{IdempotencyHeader: "Host"}},
-		{"signing_secrets", Settings{SigningSecrets: []string{"hunter2!"}}},
+		{"signing_secrets", Settings{SigningSecrets: []Secret{{Text: "hunter2!"}}}},
 		{"encoding", Settings{Request: Request{Encoding: "xml"}}},
 		{"encoding", Settings{Request: Request{Encoding: "form"}}},
 		{"body", Settings{Request: Request{Body: "{to: details.phone}"}}},

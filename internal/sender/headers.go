@@ -22,6 +22,9 @@ var managedHeaders = []string{
 	"transfer-encoding", "upgrade", "traceparent", "duebell-attempt",
 }
 
+// plainHeaders hold no secret.
+var plainHeaders = []string{"accept", "content-type", "user-agent"}
+
 type header struct{ name, value string }
 
 // headers renders the end of the request line and every header that is the same in all of a
@@ -37,13 +40,15 @@ func (b *builder) headers(r *route, spec routeSpec) {
 		switch fitting := r.body.contradicts(value); {
 		case strings.ContainsFunc(value, isControl):
 			b.refuse(key, "the value has a line break or a control character; remove it")
-		case strings.Contains(value, "{{") && strings.Contains(value, "}}"):
+		case spec.stranger != nil && (strings.EqualFold(name, "Host") || strings.HasPrefix(strings.ToLower(name), "proxy-")):
+			b.refuse(key, "this header could take the call elsewhere than its url; remove it")
+		case spec.stranger == nil && strings.Contains(value, "{{") && strings.Contains(value, "}}"):
 			b.refuse(key, "{{…}} is allowed in a URL's path and query only; put a header that depends on the event under event_headers")
 		case strings.EqualFold(name, "Content-Type") && fitting != "":
 			b.warn(key, "contradicts encoding, which is %s, so the body is sent in that form; set encoding: %s", r.body.encoding, fitting)
 		}
-		if strings.EqualFold(name, "Authorization") {
-			r.secrets = []string{value[strings.LastIndexByte(value, ' ')+1:]}
+		if strings.EqualFold(name, "Authorization") || spec.stranger != nil && !slices.Contains(plainHeaders, strings.ToLower(name)) {
+			r.secrets = append(r.secrets, value[strings.LastIndexByte(value, ' ')+1:])
 		}
 		if i := place(name); i >= 0 {
 			fixed[i].value = value

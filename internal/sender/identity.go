@@ -17,7 +17,12 @@ type identity struct {
 	header string
 	quoted bool
 	// keys sign as in Standard Webhooks, each adding one signature.
-	keys [][]byte
+	keys []signingKey
+}
+
+type signingKey struct {
+	bytes []byte
+	until time.Time
 }
 
 var (
@@ -28,12 +33,12 @@ var (
 func (b *builder) identity(s Settings) *identity {
 	id := &identity{header: cmp.Or(s.IdempotencyHeader, "Idempotency-Key"), quoted: s.IdempotencyQuoted}
 	for i, secret := range s.SigningSecrets {
-		key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(secret), "whsec_"))
+		key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(secret.Text), "whsec_"))
 		if err != nil || len(key) == 0 {
 			b.refuse("signing_secrets",
 				"secret %d is not whsec_ followed by base64; make one with: echo whsec_$(openssl rand -base64 32)", i+1)
 		}
-		id.keys = append(id.keys, key)
+		id.keys = append(id.keys, signingKey{key, secret.Until})
 	}
 	const key = "idempotency_header.name"
 	lower := strings.ToLower(id.header)
@@ -79,7 +84,10 @@ func (id *identity) appendSignatures(out []byte, reminderID string, body []byte,
 	out = append(out, "webhook-signature:"...)
 	signed := []byte(webhookID + "." + timestamp + ".")
 	for _, key := range id.keys {
-		mac := hmac.New(sha256.New, key)
+		if !key.until.IsZero() && !now.Before(key.until) {
+			continue
+		}
+		mac := hmac.New(sha256.New, key.bytes)
 		mac.Write(signed)
 		mac.Write(body)
 		out = base64.StdEncoding.AppendEncode(append(out, " v1,"...), mac.Sum(nil))

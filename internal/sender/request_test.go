@@ -78,7 +78,7 @@ func TestHostileIDsStayDistinctAndSigned(t *testing.T) {
 		"a\r\nX-Added: 1", "a\r\n\r\nPOST / HTTP/1.1\r\nHost: x\r\n\r\n",
 	}
 	rx := receiver.Start(t)
-	c, e := newClient(t), endpoint(t, Settings{Request: Request{URL: rx.URL}, SigningSecrets: secrets})
+	c, e := newClient(t), endpoint(t, Settings{Request: Request{URL: rx.URL}, SigningSecrets: []Secret{{Text: secrets[0]}, {Text: secrets[1]}}})
 	for _, id := range ids {
 		expect(t, c.Call(t.Context(), e, reminder(id), nil), delivery.Accepted)
 	}

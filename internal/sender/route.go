@@ -24,6 +24,8 @@ type routeSpec struct {
 	vars   []string
 	// identity is nil for a precheck and a lookup.
 	identity *identity
+	// stranger is nil for those too.
+	stranger *Stranger
 }
 
 // route renders one kind of request, and knows where to send it.
@@ -40,7 +42,7 @@ type route struct {
 	identity      *identity
 	// body is nil for a request without one.
 	body *bodyTemplate
-	// tokens may be nil. secrets are those in a fixed Authorization header.
+	// tokens may be nil. secrets are those in a fixed Authorization header, or in any of a stranger's.
 	tokens  *credential.Source
 	secrets []string
 
@@ -55,7 +57,7 @@ var (
 )
 
 func (b *builder) route(spec routeSpec) *route {
-	target, err := parseURL(spec.URL, spec.vars)
+	target, err := parseURL(spec)
 	if err != nil {
 		b.refuse(spec.prefix+"url", "%w", err)
 		return new(route)

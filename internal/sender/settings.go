@@ -9,6 +9,7 @@ import (
 	"crypto/tls"
 	"net/http"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/duebell/duebell/internal/credential"
@@ -31,11 +32,29 @@ type Settings struct {
 
 	IdempotencyHeader string
 	IdempotencyQuoted bool
-	SigningSecrets    []string
+	SigningSecrets    []Secret
 	KeepResponse      bool
 
 	Precheck *PrecheckSettings
 	Lookup   *LookupSettings
+	// Stranger is nil unless the call's URL and Headers are data from outside.
+	Stranger *Stranger
+}
+
+// Secret signs calls, until a time unless that is zero.
+type Secret struct {
+	Text  string    `json:"secret"`
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Stranger is what all destinations that are data share. It makes their URLs and headers plain text.
+type Stranger struct {
+	Guard *Guard
+	// DisableWhen is a rule over the reply.
+	DisableWhen string
+
+	// compiled has the expressions by their keys. Those are the same for all such destinations.
+	compiled sync.Map
 }
 
 // Request describes a call, a precheck or a lookup.

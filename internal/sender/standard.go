@@ -35,10 +35,16 @@ func (s patientSocket) Write(p []byte) (int, error) {
 }
 
 func dialStandard(ctx context.Context, p peer) (link, error) {
-	s := new(standard)
+	s, dialer := new(standard), p.guard.dialer()
+	if p.proxy != "" {
+		if err := p.guard.checkBehindProxy(ctx, p.address); err != nil {
+			return nil, err
+		}
+		dialer = new(net.Dialer)
+	}
 	transport := &http.Transport{
 		DialContext: func(ctx context.Context, network, address string) (socket net.Conn, err error) {
-			s.socket, err = new(net.Dialer).DialContext(ctx, network, address)
+			s.socket, err = dialer.DialContext(ctx, network, address)
 			return patientSocket{s.socket}, err
 		},
 		OnProxyConnectResponse: func(_ context.Context, _ *url.URL, _ *http.Request, response *http.Response) error {

@@ -31,9 +31,8 @@ type placeholder struct {
 	after   string
 }
 
-func parseURL(text string, vars []string) (*urlTemplate, error) {
-	text = strings.TrimSpace(text)
-	scheme, rest, _ := strings.Cut(text, "://")
+func parseURL(spec routeSpec) (_ *urlTemplate, err error) {
+	scheme, rest, _ := strings.Cut(strings.TrimSpace(spec.URL), "://")
 	scheme = strings.ToLower(scheme)
 	if scheme != "http" && scheme != "https" {
 		return nil, errors.New("must start with http:// or https://")
@@ -50,7 +49,14 @@ func parseURL(text string, vars []string) (*urlTemplate, error) {
 	if !strings.HasPrefix(target, "/") {
 		target = "/" + target
 	}
-	return t, t.parseTarget(target, vars)
+	if spec.stranger == nil {
+		return t, t.parseTarget(target, spec.vars)
+	}
+	if err := spec.stranger.Guard.checkHost(t.hostname); err != nil {
+		return nil, err
+	}
+	t.start, err = escapeLiteral(target)
+	return t, err
 }
 
 func (t *urlTemplate) parseAuthority(authority string) error {

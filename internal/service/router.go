@@ -61,6 +61,7 @@ func routerTopics(ctx context.Context, cfg *config.Config) (topics.Layout, error
 		return topics.Layout{}, err
 	}
 	plan := cfg.TopicPlan()
+	plan.WithDestinations = false // the router needs no right on that topic
 	plan.Earlier = progress.Earlier(cfg.Group)
 	return topics.Ensure(ctx, client, plan)
 }

@@ -42,6 +42,14 @@ func LogBounds(ctx context.Context, client *kgo.Client, topic string) (map[int32
 	return bounds, nil
 }
 
+// End returns one partition's high watermark.
+func End(ctx context.Context, client *kgo.Client, topic string, partition int32) (int64, error) {
+	return fetcher{client: client, Range: Range{Topic: topic, Partition: partition}}.firstOffsetFrom(ctx, latest)
+}
+
+// latest is the time that stands for a log's end.
+const latest = -1
+
 // StableEnds returns how far each partition can be read without waiting for a transaction.
 // With an error it still has those that answered.
 func StableEnds(ctx context.Context, client *kgo.Client, topic string) (map[int32]int64, error) {

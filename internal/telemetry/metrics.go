@@ -1,6 +1,8 @@
 package telemetry
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -11,6 +13,9 @@ import (
 
 // Namespace starts every metric's name.
 const Namespace = "duebell"
+
+// OtherLabel stands for the values beyond a label's cap.
+const OtherLabel = "other"
 
 // Subject is the labels that say which reminders a figure is about.
 type Subject struct{ Region, Destination, Type string }
@@ -84,6 +89,13 @@ func (m *Metrics) Fold(s Subject) Subject {
 // Trouble gives a destination a label of its own from now on, although it is beyond the cap.
 func (m *Metrics) Trouble(destination string) {
 	m.destinations.foldWithin(destination, maxDestinationLabels+maxTroubleLabels)
+}
+
+// DestinationLabels returns the destinations that have a label of their own.
+func (m *Metrics) DestinationLabels() []string {
+	m.destinations.mu.Lock()
+	defer m.destinations.mu.Unlock()
+	return slices.Collect(maps.Keys(m.destinations.seen))
 }
 
 // Outcome counts a committed outcome.
@@ -172,7 +184,7 @@ func (c *labelCap) foldWithin(value string, limit int) string {
 		return value
 	}
 	if len(c.seen) >= limit {
-		return "other"
+		return OtherLabel
 	}
 	if c.seen == nil {
 		c.seen = map[string]bool{}

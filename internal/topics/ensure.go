@@ -30,11 +30,11 @@ type Plan struct {
 	// Partitions is used only if the input topic has to be created.
 	Partitions int32
 	// Replication is for topics that are created. Zero is the default.
-	Replication   int16
-	Create        bool
-	WithSuccess   bool
-	Tiers         delay.Tiers
-	MaxEventBytes int
+	Replication                   int16
+	Create                        bool
+	WithSuccess, WithDestinations bool
+	Tiers                         delay.Tiers
+	MaxEventBytes                 int
 	// StartLatest and StartAt are start_from.
 	StartLatest bool
 	StartAt     time.Time
@@ -54,7 +54,11 @@ func (p Plan) needsOldLedger() bool { return p.Earlier != "" && !p.AcceptLoss }
 
 // All lists the plan's topics.
 func (p Plan) All() []string {
-	return append([]string{p.Input, p.Changelog()}, slices.Sorted(maps.Keys(p.otherTopics()))...)
+	all := append([]string{p.Input, p.Changelog()}, slices.Sorted(maps.Keys(p.otherTopics()))...)
+	if p.WithDestinations {
+		all = append(all, p.Destinations())
+	}
+	return all
 }
 
 // otherTopics has the settings of the topics beside the input and the changelog.
@@ -114,7 +118,7 @@ const (
 func Ensure(ctx context.Context, client *kgo.Client, plan Plan) (Layout, error) {
 	ctx, cancel := context.WithTimeout(ctx, ensurePatience)
 	defer cancel()
-	e := ensurer{client: client, admin: kadm.NewClient(client), plan: plan, Layout: Layout{Topics: map[string]Topic{}}}
+	e := newEnsurer(client, plan)
 
 	if plan.needsOldLedger() {
 		if _, err := Describe(ctx, e.admin, plan.Changelog()); errors.Is(err, kerr.UnknownTopicOrPartition) {
@@ -156,6 +160,10 @@ type ensurer struct {
 	Layout
 }
 
+func newEnsurer(client *kgo.Client, plan Plan) *ensurer {
+	return &ensurer{client: client, admin: kadm.NewClient(client), plan: plan, Layout: Layout{Topics: map[string]Topic{}}}
+}
+
 func (e *ensurer) ensureOthers(ctx context.Context) error {
 	for name, settings := range e.plan.otherTopics() {
 		if err := e.ensure(ctx, name, e.Shards, settings); err != nil {
@@ -164,6 +172,27 @@ func (e *ensurer) ensureOthers(ctx context.Context) error {
 		if policy := e.Topics[name].CleanupPolicy; policy != "delete" {
 			return fmt.Errorf("%s has cleanup.policy=%s, which would drop records that share a key; set it to delete", name, policy)
 		}
+	}
+	if !e.plan.WithDestinations {
+		return nil
+	}
+	return e.ensureDestinations(ctx)
+}
+
+// EnsureDestinations is Ensure for the topic of the managed destinations alone.
+func EnsureDestinations(ctx context.Context, client *kgo.Client, plan Plan) error {
+	ctx, cancel := context.WithTimeout(ctx, ensurePatience)
+	defer cancel()
+	return newEnsurer(client, plan).ensureDestinations(ctx)
+}
+
+func (e *ensurer) ensureDestinations(ctx context.Context) error {
+	name := e.plan.Destinations()
+	if err := e.ensure(ctx, name, 1, changelogSettings()); err != nil {
+		return err
+	}
+	if policy := e.Topics[name].CleanupPolicy; policy != "compact" {
+		return fmt.Errorf("%s has cleanup.policy=%s, which would delete destinations; set it to compact", name, policy)
 	}
 	return nil
 }

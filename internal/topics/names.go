@@ -27,3 +27,6 @@ func (n Names) Inbox() string { return n.Name + "_inbox" }
 
 // Changelog holds the ledger.
 func (n Names) Changelog() string { return n.Name + "_changelog" }
+
+// Destinations holds the managed destinations.
+func (n Names) Destinations() string { return n.Name + "_destinations" }

@@ -74,6 +74,12 @@ func (t *trial) fail(format string, args ...any) {
 // Run needs a configuration that was loaded with its secrets.
 func Run(ctx context.Context, cfg *config.Config, in Input, now time.Time) Report {
 	t := &trial{Report: Report{OK: true}, Input: in, mask: newMasker(cfg.References), now: contract.At(now)}
+	all := cfg.Destinations
+	if all.Template != nil {
+		offline := *cfg
+		offline.Parser = cfg.Parser.WithManaged(func(name string) string { return name })
+		cfg = &offline
+	}
 	event, ok := t.read(ctx, cfg)
 	if !ok {
 		return t.Report
@@ -81,7 +87,12 @@ func Run(ctx context.Context, cfg *config.Config, in Input, now time.Time) Repor
 	for _, name := range t.destinationsOf(event) {
 		first := len(t.Steps)
 		event.Destination = name
-		t.follow(ctx, cfg.Destinations.Get(name), event, now)
+		to := all.Get(name)
+		if to == nil && name != "" && all.Template != nil {
+			t.say("destination", "%s is not in the file, so it is taken for a managed one that sets nothing. Its URL and its secret are made up.", name)
+			to, _ = all.Template.StandIn(name) // the load has compiled one
+		}
+		t.follow(ctx, to, event, now)
 		for i := first; i < len(t.Steps) && len(event.Others) > 0; i++ {
 			t.Steps[i].Destination = name
 		}
