@@ -363,3 +363,26 @@ tests:
               summary: The processor at a could not reload its settings.
               runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellreloadfailed
       - {alertname: DuebellReloadFailed, eval_time: 18m, exp_alerts: []}
+
+  - name: a customer's endpoint fails, and so does the provider
+    interval: 1m
+    input_series:
+      - {series: 'duebell_destination_managed{job="d", instance="a", destination="acme"}', values: 1x30}
+      - {series: 'duebell_destination_degraded{job="d", instance="a", destination="acme", region=""}', values: 1x10 0x20}
+      - {series: 'duebell_stalled_seconds{job="d", instance="a", destination="acme", region=""}', values: 60x10 0x20}
+      - {series: 'duebell_deadlines_at_risk{job="d", instance="a", destination="acme", region=""}', values: 3x10 0x20}
+      - {series: 'duebell_outcomes_total{job="d", instance="a", destination="acme", outcome="expired"}', values: 0+1x10}
+      - {series: 'duebell_destination_degraded{job="d", instance="a", destination="sms", region=""}', values: 0x14 1x15}
+    alert_rule_test:
+      - alertname: DuebellManagedDestinationInTrouble
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {job: d, destination: acme, severity: warning}
+            exp_annotations:
+              summary: Reminders for the managed destination acme are not getting through.
+              runbook_url: https://github.com/duebell/duebell/blob/main/docs/runbook.md#duebellmanageddestinationintrouble
+      - {alertname: DuebellDestinationDegraded, eval_time: 8m, exp_alerts: []}
+      - {alertname: DuebellWorkStalled, eval_time: 8m, exp_alerts: []}
+      - {alertname: DuebellDeadlinesAtRisk, eval_time: 8m, exp_alerts: []}
+      - {alertname: DuebellRemindersExpired, eval_time: 8m, exp_alerts: []}
+      - {alertname: DuebellManagedDestinationInTrouble, eval_time: 25m, exp_alerts: []}

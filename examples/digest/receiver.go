@@ -1,30 +1,45 @@
 package main
 
 import (
+	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strings"
+	"sync"
 
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/duebell/duebell/examples/kit"
 )
 
-// receiver stands in for every customer's endpoint. Each checks the signature
-// with its own secret.
-type receiver struct{ accepted, forged, busy kit.Tally }
+// receiver stands in for every customer's endpoint, and for the product's own. Each
+// customer checks the signature with the one secret that it has installed.
+type receiver struct {
+	secrets                         sync.Map
+	accepted, forged, gone, notices kit.Tally
+}
 
 func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	customer := strings.TrimPrefix(r.URL.Path, "/")
-	if err := verify(r, os.Getenv(strings.ToUpper(customer)+"_SECRET")); err != nil {
-		rc.forged.Add(customer)
-		http.Error(w, err.Error(), http.StatusForbidden)
+	switch customer {
+	case "ops":
+		var notice struct{ Data struct{ Destination string } }
+		if err := json.NewDecoder(r.Body).Decode(&notice); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		rc.notices.Add(notice.Data.Destination)
+		return
+	case "umbrella":
+		rc.gone.Add(customer)
+		w.WriteHeader(http.StatusGone)
 		return
 	}
-	if customer == "hooli" && rc.busy.Add(customer) == 1 {
-		w.Header().Set("Retry-After", "1")
-		w.WriteHeader(http.StatusTooManyRequests)
+	secret, _ := rc.secrets.Load(customer)
+	if err := verify(r, fmt.Sprint(secret)); err != nil {
+		rc.forged.Add(customer)
+		http.Error(w, err.Error(), http.StatusForbidden)
 		return
 	}
 	rc.accepted.Add(r.Header.Get("Webhook-Id"))

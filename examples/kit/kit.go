@@ -133,6 +133,12 @@ func (r *Run) StartProcessor(file string) {
 	}
 }
 
+// API returns the processor's address.
+func (r *Run) API() string { return "http://" + r.config.Listen }
+
+// Must fails the story on an error.
+func (r *Run) Must(err error) { r.fail(err) }
+
 // fail keeps the first error, and reports whether the story has one.
 func (r *Run) fail(err error) bool {
 	if r.err == nil {

@@ -65,12 +65,15 @@ func (d destinationCommands) list() *cobra.Command {
 				if err := r.api.get(ctx, "/v1/destinations?"+v.Encode(), &page); err != nil {
 					return err
 				}
-				for _, one := range page.Destinations {
-					r.print(one, func() { t.add(destinationRow(one)...) })
-				}
-				if shown += len(page.Destinations); shown > 0 && !r.json {
-					t.print(r.out)
-				}
+				shown += len(page.Destinations)
+				r.print(page, func() {
+					for _, one := range page.Destinations {
+						t.add(destinationRow(one)...)
+					}
+					if shown > 0 {
+						t.print(r.out)
+					}
+				})
 				if search.Cursor = page.Next; page.Next == "" || shown == search.Limit {
 					d.sumUp(page, shown)
 					return nil

@@ -168,6 +168,9 @@ func (f *restoreRun) printRestore(r restoreReport, ledger *backup.Copy) {
 		fate = "are sent, perhaps for a second time"
 	}
 	f.out.spans(bold.of("%s %s of topic %s, %d of them unfinished.", verb, count(r.Reminders, "reminder"), r.Topic, r.Unfinished))
+	if r.Destinations > 0 {
+		f.out.spans(bold.of("%s %s too.", verb, count(r.Destinations, "managed destination")))
+	}
 	f.out.line("")
 	f.printSources(ledger)
 	f.out.line("")

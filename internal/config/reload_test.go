@@ -47,6 +47,7 @@ func TestEveryKeyIsReloadedOrReported(t *testing.T) {
 		"state_dir: a", "listen: localhost:1", "advertise: a:1", "tokens: {operate: a}", "router_listen: :1",
 		"concurrency: 1", "start_window: 3s", "retention: 1d", "on_duplicate: answer", "max_event_bytes: 1MiB", "uns: {contract: _a}",
 		"mapping: {id: key}", "schema_registry: {url: 'http://registry.invalid'}", "standbys: 0", "keep_original: false", "strict: true", "dry_run: true",
+		managedWith(""),
 	}
 	// TestTLS covers tls.
 	covered := []string{"destinations", "destination_defaults", "regions", "rate", "burst", "retry", "schemas", "per_processor_headers", "tls"}

@@ -152,7 +152,7 @@ func TestSamplesSetEveryField(t *testing.T) {
 	var check func(path string, v reflect.Value)
 	check = func(path string, v reflect.Value) {
 		switch {
-		case strings.HasSuffix(path, "Result.Renewed") || strings.HasSuffix(path, "Result.Faults"): // only for the processor that made the call
+		case strings.HasSuffix(path, "Result.Renewed") || strings.HasSuffix(path, "Result.Disables") || strings.HasSuffix(path, "Result.Faults"): // only for the processor that made the call
 		case v.IsZero():
 			t.Errorf("%s is not set", path)
 		case v.Kind() == reflect.Pointer:
@@ -213,12 +213,12 @@ func TestStoredNumbers(t *testing.T) {
 		precheck_failed waiting_for_key paused connect_before_send temporary_provider_error not_sent_by_lookup request_timeout
 		connection_lost_after_send lease_expired unconfirmed_response accepted confirmed_by_lookup resolved_by_operator
 		cancelled precheck_suppressed business_deadline_reached insufficient_recovery_window max_age_reached
-		permanently_rejected retry_limit request_invalid imported outside_window dry_run`,
+		permanently_rejected retry_limit request_invalid imported outside_window dry_run destination_disabled`,
 		NoReason, NotYetEligible, RateBudgetUnavailable, RateLimited, ConcurrencyLimit, DestinationUnavailable,
 		PrecheckFailed, WaitingForKey, Paused, ConnectBeforeSend, TemporaryProviderError, NotSentByLookup, RequestTimeout,
 		ConnectionLostAfterSend, LeaseExpired, UnconfirmedResponse, Accepted, ConfirmedByLookup, ResolvedByOperator,
 		Cancelled, PrecheckSuppressed, BusinessDeadlineReached, InsufficientRecoveryWindow, MaxAgeReached,
-		PermanentlyRejected, RetryLimit, RequestInvalid, Imported, OutsideWindow, DryRun)
+		PermanentlyRejected, RetryLimit, RequestInvalid, Imported, OutsideWindow, DryRun, DestinationDisabled)
 	pin(t, ClassInvalid+1, "unstarted delivered temporary throttled unknown permanent invalid",
 		ClassUnstarted, ClassDelivered, ClassTemporary, ClassThrottled, ClassUnknown, ClassPermanent, ClassInvalid)
 	pin(t, numEntryKinds, "call lookup precheck cancel reschedule reopen replay resolve import repeat",
