@@ -10,6 +10,7 @@ require (
 	github.com/duebell/duebell v0.0.0
 	github.com/twmb/avro v1.9.1
 	github.com/twmb/franz-go/pkg/sr v1.9.0
+	golang.org/x/sync v0.25.0
 )
 
 require (

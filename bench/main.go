@@ -53,13 +53,14 @@ var scenarios = []scenario{
 	{[]string{"standby"}, standbyCost},
 	{[]string{"search"}, search},
 	{[]string{"records"}, records},
+	{[]string{"managed"}, managedDestinations},
 }
 
 var (
 	rowNames = []string{
 		"backlog", "slow", "steady", "faults", "scheduled", "restore", "limit", "idle",
 		"hanging", "hanging-slow", "poison", "key", "customers", "quota", "destinations", "restart", "herd",
-		"deploy", "pause", "crash", "standby", "search", "records",
+		"deploy", "pause", "crash", "standby", "search", "records", "managed",
 	}
 	peerNames = []string{"bare", "spring", "spring-blocking", "bullmq"}
 )

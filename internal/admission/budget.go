@@ -12,11 +12,9 @@ import (
 // borrowed (loans.go). Tokens accrue at that part of the rate, and no more are kept than
 // that part of the burst. So the parts of a fleet add up to at most the whole.
 type Meter struct {
-	mu    sync.Mutex
-	share float64
-	// unsure is the part of the share that came without its tokens, the last of it at grewAt.
-	unsure float64
-	grewAt time.Time
+	mu     sync.Mutex
+	share  float64
+	unsure unsure
 	byName map[string]*Budget
 	// budgets lists those of byName in the order in which they were made.
 	budgets []*Budget
@@ -68,10 +66,8 @@ func (m *Meter) SetShare(share float64, now time.Time) {
 		m.refill(b, now)
 		b.clip(b.part(share))
 	}
-	if share > m.share {
-		m.grewAt = now
-	}
-	m.share, m.unsure = share, min(m.unsure+max(share-m.share, 0), share)
+	m.unsure.reshare(m.share, share, now)
+	m.share = share
 }
 
 // Allowed returns the calls a second that this processor has of a budget at present.
@@ -258,7 +254,7 @@ const roundedUp = 1 + 1e-9
 func (m *Meter) Deposit(part float64, reserves Reserves, now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.unsure = max(m.unsure-part, 0)
+	m.unsure.deposit(part, reserves, now)
 	m.each(m.budgets, now, func(b *Budget) {
 		full, listed := reserves[b.name]
 		if !listed {

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"testing"
@@ -180,5 +181,21 @@ func TestAnAnswerFromBeforeAStandstillVouchesForNothing(t *testing.T) {
 	p.StandStill(start.Add(2 * time.Second))
 	if p.For(before, now) != Trust || p.For(since, now) != Earned {
 		t.Errorf("the pools are %d and %d", p.For(before, now), p.For(since, now))
+	}
+}
+
+func TestLanesThatAreIdleDoNotPileUp(t *testing.T) {
+	slots, busy := NewSlots[int](4), Lane{Destination: "busy"}
+	slots.Add(busy, Claim{Limit: 1}, 0)
+	slots.Take()
+	for i := range 50_000 {
+		lane := Lane{Destination: fmt.Sprint(i)}
+		slots.Add(lane, Claim{}, i)
+		slots.Take()
+		slots.Release(lane)
+	}
+	slots.Add(Lane{Destination: "busy", Region: "eu"}, Claim{Limit: 1}, 0)
+	if _, taken := slots.Take(); taken || len(slots.lanes)+len(slots.held) > 20_000 {
+		t.Errorf("a second slot was taken: %v; %d lanes are kept", taken, len(slots.lanes))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/duebell/duebell/internal/destination"
 	"github.com/duebell/duebell/internal/fleet"
@@ -29,7 +30,7 @@ func (s server) destinationRoutes() []route {
 			return c.Disable(ctx, name)
 		})},
 		{"POST " + one + "/rotate", Operator, http.StatusOK, changing(s, func(ctx context.Context, c fleet.Changes, name string, in query.Rotation) (any, error) {
-			return c.Rotate(ctx, name, in.Overlap)
+			return c.Rotate(ctx, name, in.Overlap, time.Time{})
 		})},
 		{"POST " + one + "/test", Operator, http.StatusAccepted, changing(s, func(ctx context.Context, c fleet.Changes, name string, in query.Test) (any, error) {
 			return c.Test(ctx, name, in)
@@ -43,7 +44,10 @@ func (s server) destinationRoutes() []route {
 // onlyParameters refuses any other, since a misspelt one would widen a list or a deletion.
 func onlyParameters(r *http.Request, known ...string) (_ url.Values, limit int, _ error) {
 	v, limit, err := parameters(r)
-	for name := range v {
+	for name, values := range v {
+		if len(values) > 1 {
+			return nil, 0, query.Invalid(fmt.Sprintf("%.64q is given twice; this route takes it once", name))
+		}
 		if !slices.Contains(known, name) {
 			return nil, 0, query.Invalid(fmt.Sprintf("%.64q is not a parameter; this route takes %s", name, strings.Join(known, ", ")))
 		}
@@ -119,7 +123,13 @@ func (s server) putDestination(r *http.Request) (any, error) {
 		return nil, query.Invalid(err.Error())
 	}
 	when := fleet.Always
-	if r.Header.Get("If-None-Match") == "*" {
+	switch match, noneMatch := r.Header.Get("If-Match"), r.Header.Get("If-None-Match"); {
+	case match+noneMatch == "":
+	case match+noneMatch != "*":
+		return nil, query.Invalid("a destination has no entity tag; give If-None-Match: * to only create one, or If-Match: * to only replace one")
+	case match == "*":
+		when = fleet.OnlyExisting
+	default:
 		when = fleet.OnlyNew
 	}
 	changed, err := c.Put(r.Context(), r.PathValue("name"), data, when)

@@ -311,6 +311,7 @@ paths:
         - {$ref: "#/components/parameters/Name"}
         - {$ref: "#/components/parameters/Actor"}
         - {$ref: "#/components/parameters/Note"}
+        - {name: If-Match, in: header, schema: {type: string, enum: ["*"]}, description: Answers 404 instead of creating one.}
         - {name: If-None-Match, in: header, schema: {type: string, enum: ["*"]}, description: Answers 409 instead of replacing one.}
       requestBody:
         required: true
@@ -1081,8 +1082,8 @@ components:
       type: object
       required: [url]
       properties:
-        url: {type: string, description: "In an answer, its user info and its query are ***. Sent back like that, it stays as it is."}
-        headers: {type: object, additionalProperties: {type: string}, description: "In an answer each value is ***. Sent back like that, it stays, unless the host changes."}
+        url: {type: string, description: "In an answer, its user info and its query are ***. Sent back like that, they stay, unless the scheme or the host changes."}
+        headers: {type: object, additionalProperties: {type: string}, description: "In an answer each value is ***. Sent back like that, it stays, unless the scheme or the host changes."}
         signing_secrets: {type: array, maxItems: 8, writeOnly: true, items: {type: string}, description: "Each is whsec_ and base64. Without any, a new destination gets one."}
         rate: {type: string, examples: [5/s]}
         burst: {type: [string, integer]}
@@ -1167,6 +1168,7 @@ components:
       properties:
         name: {type: string}
         waiting: {type: integer, description: How many reminders it suppresses.}
+        late: {type: integer, description: "How many more came while it was being made, and so were in no preview. They are suppressed too."}
         operation: {type: string, description: The cancel of those that were not due.}
         warning: {type: string, description: Why that could not start.}
     By:

@@ -191,6 +191,9 @@ suppressed, and further events for it are rejected. Without --yes this only prev
 		}
 		r.print(deleted, func() {
 			r.out.line("Deleted %s. %s that waited for it %s suppressed.", deleted.Name, count(deleted.Waiting, "reminder"), units.Plural(deleted.Waiting, "is", "are"))
+			if deleted.Late > 0 {
+				r.out.spans(yellow.of("So are %d more, which came while it was being deleted.", deleted.Late))
+			}
 		})
 		if deleted.Warning != "" {
 			return exitError{exitUnhealthy, errors.New(deleted.Warning)}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -70,19 +71,21 @@ keeps secrets out of the shell's history.`,
 	flags.StringVar((*string)(&window.Until), "window-until", "", "and only until `HH:MM`")
 	flags.StringSliceVar(&window.Days, "window-days", nil, "and only on `DAYS`, such as mon,tue")
 	flags.StringVar(&window.Timezone, "window-timezone", "", "by the clocks of `ZONE`, such as Europe/Berlin")
-	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
 		if window.String() != "" {
 			data.Window = &window
 		}
-		given, err := headersOf("--header", headers)
 		data.Headers = map[string]string{}
-		for _, h := range given {
-			data.Headers[h.Key] = string(h.Value)
+		for i, header := range headers {
+			// No error quotes one, which may hold a secret.
+			at := strings.IndexAny(header, ":=")
+			if at < 1 {
+				return usage("--header: number %d is not NAME=VALUE", i+1)
+			}
+			data.Headers[header[:at]] = strings.TrimSpace(header[at+1:])
 		}
 		switch {
-		case err != nil:
-			return misused(cmd, err)
-		case len(data.Headers) < len(given):
+		case len(data.Headers) < len(headers):
 			return usage("--header: a name is given twice; join its values with a comma")
 		case len(args) == 1 && data.URL == "":
 			return usage("give --url, or a FILE; a put replaces all of a destination's settings")

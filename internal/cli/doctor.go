@@ -148,6 +148,11 @@ func (c *checkup) processors(s query.Status) {
 	if late := s.TicketLate(); late > 0 {
 		c.add("processors", levelProblem, "start the retry router, or check its /readyz", "retries have been due for %.0fs without their tickets", late)
 	}
+	for _, f := range s.Findings {
+		if f.Kind == "sealed" {
+			c.add("processors", levelProblem, "see docs/destinations.md", "%s", f.Text)
+		}
+	}
 	for _, p := range s.Processors {
 		for _, problem := range p.Problems {
 			c.add("processors", levelProblem, "remove that cause; the processor keeps trying", "%s: %s", p.URL, problem)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strconv"
@@ -15,6 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/internal/config"
+	"github.com/duebell/duebell/internal/destination"
+	"github.com/duebell/duebell/internal/managed"
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/topics"
 	"github.com/duebell/duebell/internal/units"
@@ -57,6 +60,9 @@ func (c *checkup) broker(ctx context.Context, cfg *config.Config) {
 	}
 	c.retention(cfg, found)
 	c.storage(cfg.Topics, found)
+	if _, exists := found[cfg.Topics.Destinations()]; exists {
+		c.keys(ctx, cfg)
+	}
 	admin, names := kadm.NewClient(client), slices.Sorted(maps.Keys(found))
 	metadata, err := admin.Metadata(kadm.WithAuthorizedOps(ctx), names...)
 	if err != nil {
@@ -166,6 +172,25 @@ func (c *checkup) retention(cfg *config.Config, found map[string]topics.Topic) {
 			"%s keeps tombstones for %s, so a processor that is away for longer rebuilds its whole store", n.Changelog(), units.Brief(t.DeleteRetention))
 	}
 	c.passed("retention", "the topics' retention fits retention: %s and the retry tiers", units.Brief(cfg.Retention))
+}
+
+// keys tries the file's encryption keys on every managed destination.
+func (c *checkup) keys(ctx context.Context, cfg *config.Config) {
+	if slices.Contains(cfg.Withheld, "managed_destinations.encryption_keys") {
+		return // the advice about secrets covers that
+	}
+	table := destination.NewTable()
+	log, err := managed.Open(ctx, managed.Options{Cluster: cfg.Cluster, Topic: cfg.Topics.Destinations(), Keys: cfg.EncryptionKeys, Table: table, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		c.add("keys", levelProblem, "check the topic and the rights on it, and run doctor again", "%v", err)
+		return
+	}
+	defer log.Close()
+	for m := range table.From(destination.Faulty, "") {
+		c.add("keys", levelProblem, "see docs/destinations.md", "%s cannot be opened with this file's keys, such as %s: %v", count(table.Count(destination.Faulty), "managed destination"), m.Name, m.Fault)
+		break
+	}
+	c.passed("keys", "they open all %d managed destinations, of which %d are sealed with the first", table.Count(destination.All), table.SealedWith()[cfg.EncryptionKeys[0].ID])
 }
 
 func (c *checkup) storage(n topics.Names, found map[string]topics.Topic) {

@@ -27,6 +27,9 @@ func (c *Config) readManaged(s, defaults section, compiler *destination.Compiler
 	}
 	if after := s.get("disable_after"); !setting.Is(after, "none") {
 		m.DisableAfter = setting.Duration(after, time.Second)
+		if m.DisableAfter > c.Retention {
+			after.warn("is longer than retention, so a delivery that should keep a destination enabled may have been forgotten; shorten it, or raise retention")
+		}
 	}
 	s.get("inherit_headers").eachWord(func(_ value, name string) { m.InheritHeaders = append(m.InheritHeaders, name) })
 
@@ -45,10 +48,12 @@ func (c *Config) readManaged(s, defaults section, compiler *destination.Compiler
 func checkInherited(r specReader, spec destination.Spec, m destination.Management) {
 	for _, key := range slices.Sorted(maps.Keys(r.values)) {
 		v := r.values[key]
+		ofEvent, isOfEvent := strings.CutPrefix(key, "event_headers.")
 		switch header, isHeader := strings.CutPrefix(key, "headers."); {
-		case (key == "body" || strings.HasPrefix(key, "event_headers.")) && v.substituted():
+		case (key == "body" || isOfEvent) && v.substituted():
 			v.Fail("reads a ${…}, which every managed destination would be sent; write the text out if it is no secret, or move this to the destinations that need it")
-		case isHeader && !m.Inherits(header) && !strings.EqualFold(header, "Authorization") && !v.substituted() && spec.Headers[header] != "":
+		case isHeader && !m.Inherits(header) && !strings.EqualFold(header, "Authorization") && !v.substituted(),
+			isOfEvent && m.WithholdsEventHeader(ofEvent, spec.EventHeaders[ofEvent]):
 			v.warn("is not sent to managed destinations, since it may be a credential; if it is none, list it in managed_destinations.inherit_headers")
 		}
 	}

@@ -6,7 +6,9 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/duebell/duebell/internal/api"
 	"github.com/duebell/duebell/internal/fleet"
@@ -130,7 +132,8 @@ func (m managedPages) act(w http.ResponseWriter, r *http.Request) (page, error) 
 	case "disable":
 		changed, err = c.Disable(ctx, name)
 	case "rotate":
-		changed, err = c.Rotate(ctx, name, r.PostForm.Get("overlap"))
+		seen, _ := strconv.ParseInt(r.PostForm.Get("seen"), 10, 64) // without it nothing matches
+		changed, err = c.Rotate(ctx, name, r.PostForm.Get("overlap"), time.UnixMilli(seen))
 	case "test":
 		next, err = m.test(r, c, name)
 	case "delete":

@@ -87,7 +87,7 @@ func (s *step) sendAgain(deadline contract.Instant) bool {
 	case s.policy.Switch == Disabled:
 		s.fx.Skipped = SkipDisabled
 		return false
-	case s.policy.Switch == Deleted:
+	case s.policy.Switch == Deleted || s.Created < s.policy.Since:
 		s.fx.Skipped = SkipDeleted
 		return false
 	case deadline != 0 && deadline <= max(s.now, s.NotBefore):

@@ -3,7 +3,9 @@ package delivery
 import (
 	"time"
 
+	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delay"
+	"github.com/duebell/duebell/internal/wire"
 )
 
 // OnUnknown is what to do when a call may or may not have taken effect.
@@ -29,7 +31,9 @@ const (
 // Policy is the part of a destination's configuration that decides a
 // reminder's fate.
 type Policy struct {
-	Switch      Switch
+	Switch Switch
+	// Since, unless it is zero, is when the name became this destination's. An older reminder was for another.
+	Since       contract.Instant
 	MaxAttempts int
 	Backoff     delay.Backoff
 	// MaxAge is the deadline of a reminder without one. Zero means none.
@@ -54,4 +58,12 @@ type Policy struct {
 
 	// AnswerRepeats is on_duplicate: answer.
 	AnswerRepeats bool
+}
+
+// SwitchAt is On at a format level that cannot store how a reminder would end otherwise. The scheduler still holds its calls.
+func (p *Policy) SwitchAt(level wire.Level) Switch {
+	if level < wire.Level2 {
+		return On
+	}
+	return p.Switch
 }

@@ -114,14 +114,14 @@ func (s *step) endIfBarred() bool {
 
 // proceed moves the reminder toward its next call, as far as its clocks allow.
 func (s *step) proceed() {
-	switch {
+	switch position := s.policy.SwitchAt(s.ledger.Level()); {
 	case s.endIfBarred():
 	case s.now < s.NotBefore:
 		s.enter(Scheduled, NotYetEligible)
-	case s.policy.Switch == Disabled:
+	case position == Disabled:
 		s.Status, s.Response = 0, ""
 		s.end(DeadLettered, DestinationDisabled, s.Destination+" is disabled")
-	case s.policy.Switch == Deleted:
+	case position == Deleted:
 		s.end(Suppressed, Cancelled, s.Destination+" has been deleted")
 	case !s.inWindow():
 	case s.State != Eligible:

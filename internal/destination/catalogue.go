@@ -50,7 +50,11 @@ func (c *Catalogue) Get(name string) *Destination {
 		return d
 	}
 	if m := c.Managed(name); m != nil {
-		return c.Template.tune(tunedKey{m.tuning, m.Switch}).Destination
+		key := tunedKey{tuning: m.tuning, at: m.Switch}
+		if m.Reused {
+			key.since = m.Created
+		}
+		return c.Template.tune(key).Destination
 	}
 	return nil
 }
@@ -63,6 +67,9 @@ func (c *Catalogue) Managed(name string) *Managed {
 	return c.Table.Get(name)
 }
 
+// Misfit starts the error of a managed destination that a reload has made wrong.
+const Misfit = "it no longer fits the configuration"
+
 // Open compiles a managed destination that exists. The error says why it cannot be called, and the fix.
 func (c *Catalogue) Open(m *Managed) (*Destination, error) {
 	s, err := m.Open()
@@ -71,7 +78,7 @@ func (c *Catalogue) Open(m *Managed) (*Destination, error) {
 	}
 	d, err := c.Template.Compile(m.Name, s)
 	if err != nil {
-		return nil, fmt.Errorf("it no longer fits the configuration (%w); mend that, or put it again", err)
+		return nil, fmt.Errorf("%s (%w); mend that, or put it again", Misfit, err)
 	}
 	return d, nil
 }

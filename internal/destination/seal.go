@@ -60,7 +60,7 @@ func (keys Keys) Unlock(m *Managed) {
 	}
 	m.key, m.KeyID, m.Fault = keys[i], keys[i].ID, nil
 	s, err := m.Open()
-	m.tuning, m.Host, m.Fault = s.key(), hostOf(s.URL), err
+	m.tuning, m.Host, m.Fault = s.key(), siteOf(s.URL).Host, err
 }
 
 var errTampered = errors.New("its sealed settings are damaged, or were sealed under another name; put it again, with its signing_secrets")

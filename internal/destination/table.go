@@ -24,6 +24,8 @@ type Managed struct {
 	// Edition is the Version at which it was last put or enabled. Calls to an earlier one say nothing of it.
 	Edition int64
 	Switch  delivery.Switch
+	// Reused says that one of this name was deleted before it was Created.
+	Reused bool
 	// FailingSince is zero unless every call has failed since then.
 	Created, Changed, FailingSince contract.Instant
 	// Disabling is nil unless it is disabled.

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/sender"
 	"github.com/duebell/duebell/internal/setting"
@@ -45,6 +47,7 @@ type Template struct {
 type tunedKey struct {
 	tuning string
 	at     delivery.Switch
+	since  contract.Instant
 }
 
 // tuned has no Endpoint. After an error its parts are whatever could be read.
@@ -52,6 +55,11 @@ type tuned struct {
 	*Destination
 	err error
 }
+
+// shortestWindow bounds the work of finding when a reminder's max_age ends, which goes opening by opening.
+const shortestWindow = 15 * time.Minute
+
+var thousands = regexp.MustCompile(`^\s*[1-9]\d{0,2}\.\d{3}\b`)
 
 // maxTuned only bounds the memory of tunings that nothing has any more.
 const maxTuned = 20_000
@@ -64,6 +72,8 @@ func (cc *Compiler) Template(defaults Spec, m Management) (*Template, error) {
 	s := defaults
 	s.URL, s.Auth, s.SigningSecrets, s.Headers = standInURL, nil, nil, maps.Clone(s.Headers)
 	maps.DeleteFunc(s.Headers, func(name, _ string) bool { return !m.Inherits(name) })
+	s.EventHeaders = maps.Clone(s.EventHeaders)
+	maps.DeleteFunc(s.EventHeaders, m.WithholdsEventHeader)
 	if s.TLS != nil {
 		s.TLS = &setting.TLS{CA: s.TLS.CA}
 	}
@@ -90,6 +100,11 @@ func (t *Template) withShared(shared delivery.Policy) *Template {
 // Inherits reports whether managed destinations get a header of the defaults.
 func (m Management) Inherits(header string) bool { return hasHeader(m.InheritHeaders, header) }
 
+// WithholdsEventHeader reports whether they do not get one of its event_headers, since a text in its expression may be a credential.
+func (m Management) WithholdsEventHeader(header, expression string) bool {
+	return strings.ContainsAny(expression, "\"'`") && !m.Inherits(header)
+}
+
 func hasHeader(names []string, header string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, header) })
 }
@@ -102,7 +117,7 @@ func (t *Template) StandIn(name string) (*Destination, error) {
 // Compile returns a managed destination that is on, or its first fault as an *Error. It compiles no
 // expression, so it is quick enough to do whenever a destination has work.
 func (t *Template) Compile(name string, s Settings) (*Destination, error) {
-	tuned := t.tune(tunedKey{s.key(), delivery.On})
+	tuned := t.tune(tunedKey{tuning: s.key()})
 	if tuned.err != nil {
 		return nil, tuned.err
 	}
@@ -133,7 +148,7 @@ func (t *Template) tune(key tunedKey) tuned {
 	var tuning Tuning
 	_ = json.Unmarshal([]byte(key.tuning), &tuning) // one that could not be opened has none
 	found = t.compileTuning(tuning)
-	found.Policy.Switch = key.at
+	found.Policy.Switch, found.Policy.Since = key.at, key.since
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.tuned) == maxTuned {
@@ -147,6 +162,11 @@ func (t *Template) compileTuning(own Tuning) tuned {
 	c, s := &check{}, t.spec
 	s.Rate, s.Burst = cmp.Or(own.Rate, s.Rate), cmp.Or(own.Burst, s.Burst)
 	s.Concurrency, s.Timeout = cmp.Or(own.Concurrency, s.Concurrency), cmp.Or(own.Timeout, s.Timeout)
+	for key, text := range map[string]Scalar{"rate": own.Rate, "burst": own.Burst, "concurrency": own.Concurrency} {
+		if thousands.MatchString(string(text)) {
+			c.at(key, "").Fail("may have a point between its thousands, as a spreadsheet writes them; write the number without one")
+		}
+	}
 	if w := own.Window; w != nil {
 		if _, known := setting.Zone(strings.TrimSpace(w.Timezone)); !known && w.Timezone != "" {
 			c.at("window.timezone", "").Fail("is not a time zone; write its IANA name, such as Europe/Berlin")
@@ -160,6 +180,9 @@ func (t *Template) compileTuning(own Tuning) tuned {
 		s.Window = w
 	}
 	d := t.compiler.pace(c, "NAME", s)
+	if w := d.Policy.Window; own.Window != nil && (w.Until-w.From+24*time.Hour-1)%(24*time.Hour) < shortestWindow-1 {
+		c.at("window", "").Fail("is too short; leave at least %.0f minutes between from and until", shortestWindow.Minutes())
+	}
 	if d.Policy.Timeout > t.LongestTimeout {
 		c.at("timeout", "").Fail("is too long, since each call keeps a slot from other destinations; write at most %v", t.LongestTimeout)
 	}

@@ -134,6 +134,9 @@ func (s *Scheduler) Lanes(now time.Time) map[admission.Lane]LaneState {
 				EndedAt: p.endedAt, SucceededAt: p.succeededAt, AnswerTime: p.answerTime, MeanAnswer: p.meanAnswer, Failure: p.failure,
 				Failures: p.failedCalls + p.failedPrechecks, FailingSince: p.failingSince, FailedAt: p.failedAt, BusySince: p.busySince,
 			}
+			if r.policy.Switch != delivery.On {
+				state.Degraded, state.Failures = false, 0 // nothing is held, since nothing will be called
+			}
 			state.Unready = l.unready(now)
 			state.Degraded = state.Degraded || state.Unready != ""
 			state.Rate, _ = p.calls.PerSecond(10, now)

@@ -127,7 +127,11 @@ func (s *Scheduler) SetShare(share float64, now time.Time) {
 
 // HandOver takes out the tokens of a part of the share, which is about to be given up.
 func (s *Scheduler) HandOver(part float64, now time.Time) admission.Reserves {
-	return s.meter.Withdraw(part, now)
+	reserves := s.meter.Withdraw(part, now)
+	if s.limits.Destinations.Table != nil {
+		s.meter.NoteUnsure(reserves, now)
+	}
+	return reserves
 }
 
 // TakeOver adds the tokens of a part that has been added to the share.

@@ -46,10 +46,13 @@ type rig struct {
 
 var accepted = delivery.Result{Class: delivery.ClassDelivered, Reason: delivery.Accepted, Status: 200}
 
-func newRig(t testing.TB, settings string) *rig {
+func newRig(t testing.TB, settings string) *rig { return newRigOver(t, "", settings) }
+
+// newRigOver takes further destination_defaults.
+func newRigOver(t testing.TB, defaults, settings string) *rig {
 	r := &rig{t: t, now: time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC), calls: map[string]int{}}
 	r.reply = func(string) delivery.Result { return accepted }
-	cfg, err := config.Parse("rig.yaml", []byte("destination_defaults: {url: 'http://receiver.invalid'}\n"+settings))
+	cfg, err := config.Parse("rig.yaml", []byte("destination_defaults: {url: 'http://receiver.invalid', "+defaults+"}\n"+settings))
 	r.must(err)
 	log := slog.New(slog.DiscardHandler)
 	store, err := statestore.Open(t.TempDir(), statestore.Options{Log: log})

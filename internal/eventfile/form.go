@@ -51,6 +51,9 @@ func (f *Form) columnNamed(heading string) (field string, path []string) {
 	case !slices.Contains(f.objects, field):
 		return "", nil
 	}
+	if field == "window" {
+		rest = strings.ToLower(rest) // its members are Duebell's own words
+	}
 	for part := range strings.SplitSeq(rest, ".") {
 		path = append(path, strings.TrimSpace(part))
 	}

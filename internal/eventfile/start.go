@@ -136,6 +136,9 @@ func newCSVReader(in io.Reader, separator rune) *csv.Reader {
 }
 
 func quote(text string) string {
+	if before, _, hasSecret := strings.Cut(text, "whsec_"); hasSecret {
+		text = before + "whsec_…"
+	}
 	if short := fmt.Sprintf("%.*s", maxQuotedRunes, text); len(short) < len(text) {
 		text = short + "…"
 	}

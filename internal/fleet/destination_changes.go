@@ -7,12 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
@@ -91,6 +87,9 @@ func (c Changes) Put(ctx context.Context, name string, data destination.Data, wh
 	if c.catalogue().InFile(name) {
 		return query.DestinationChanged{}, ConflictError(fmt.Sprintf("name: %.64q is a destination in the configuration; choose another", name))
 	}
+	if err := c.awaitPredecessor(ctx, name); err != nil {
+		return query.DestinationChanged{}, err
+	}
 	var secret string
 	changed, err := c.answer(c.change(ctx, name, func(m *destination.Managed) (kind string, err error) {
 		var present, next destination.Settings
@@ -98,7 +97,7 @@ func (c Changes) Put(ctx context.Context, name string, data destination.Data, wh
 		case !m.Exists() && when == OnlyExisting:
 			return "", c.notFound(name)
 		case !m.Exists():
-			kind, m.Switch, m.Created = query.KindCreate, delivery.On, contract.At(time.Now())
+			kind, m.Switch, m.Created, m.Reused = query.KindCreate, delivery.On, contract.At(time.Now()), m.Version > 1
 		case when == OnlyNew:
 			return "", ConflictError(fmt.Sprintf("name: there is already a destination named %.64q; choose another, or edit that", m.Name))
 		default:
@@ -151,14 +150,17 @@ func (c Changes) disable(m *destination.Managed, automatic bool) (kind string) {
 // The old secrets go on signing for defaultOverlap, unless a rotation says otherwise.
 const defaultOverlap, longestOverlap = "24h", 30 * 24 * time.Hour
 
-// Rotate makes a new signing secret.
-func (c Changes) Rotate(ctx context.Context, name, overlapText string) (query.DestinationChanged, error) {
+// Rotate makes a new signing secret. Unless seen is zero, it is when the destination must last have Changed.
+func (c Changes) Rotate(ctx context.Context, name, overlapText string, seen time.Time) (query.DestinationChanged, error) {
 	overlap, ok := units.Duration(cmp.Or(strings.TrimSpace(overlapText), defaultOverlap))
 	if !ok || overlap > longestOverlap {
 		return query.DestinationChanged{}, query.Invalid("overlap: it is a duration from 0s to 30d")
 	}
 	var settings destination.Settings
 	changed, err := c.update(ctx, name, func(m *destination.Managed) (_ string, err error) {
+		if !seen.IsZero() && m.Changed != contract.At(seen) {
+			return "", ConflictError("it has changed since this form was shown, or the form was sent twice, so nothing more was done; rotate again only if you mean to")
+		}
 		if settings, err = m.Open(); err != nil {
 			return "", ConflictError("nothing was changed: " + err.Error())
 		}
@@ -209,129 +211,6 @@ func (c Changes) action(kind, name string, at time.Time) *query.Command {
 		Operation: query.OperationID(at), Number: 1, At: at,
 		Order: query.Order{Kind: kind, Scope: query.Scope{Destination: name}, Actor: c.by.Actor, Note: c.by.Note},
 	}
-}
-
-// deletion is what its preview has shown: so many reminders waited at a time.
-type deletion struct {
-	at      contract.Instant
-	waiting int64
-}
-
-func (p deletion) token() string { return fmt.Sprintf("%x-%x", int64(p.at), p.waiting) }
-
-// checkPreview refuses a deletion that would end a reminder which was not shown.
-func (c Changes) checkPreview(ctx context.Context, m *destination.Managed, token string) error {
-	var shown deletion
-	if _, err := fmt.Sscanf(token, "%x-%x\n", &shown.at, &shown.waiting); err != nil || shown.at <= 0 || shown.at > contract.At(time.Now().Add(time.Hour)) {
-		return query.Invalid("preview: it did not come from showing this destination")
-	}
-	if m.Created > shown.at {
-		return ConflictError("preview: the destination has been created anew since, so nothing was done; preview again")
-	}
-	all := c.reminders(ctx, m, query.Filter{State: query.WaitingStates})
-	later := c.reminders(ctx, m, query.Filter{State: query.WaitingStates, Since: shown.at.Time(), TimeField: "created"})
-	if coverage := all.With(later.Coverage); !coverage.Complete() {
-		return IncompleteError{coverage}
-	}
-	if more := max(later.Count, all.Count-shown.waiting); more > 0 {
-		return ConflictError(fmt.Sprintf("preview: %d more %s since, so nothing was done; preview again, and if they keep coming, disable the destination first",
-			more, units.Plural(more, "reminder has come", "reminders have come")))
-	}
-	return nil
-}
-
-// Delete erases a destination's settings, after which each of its reminders is suppressed when it is due.
-// It also starts to cancel them. preview may be empty.
-func (c Changes) Delete(ctx context.Context, name, preview string) (query.DestinationDeleted, error) {
-	m, err := c.find(ctx, name)
-	if err == nil && preview != "" {
-		err = c.checkPreview(ctx, m, preview)
-	}
-	if err != nil {
-		return query.DestinationDeleted{}, err
-	}
-	before := c.reminders(ctx, m, query.Filter{State: query.WaitingStates})
-	_, _, err = c.change(ctx, name, func(m *destination.Managed) (string, error) {
-		if !m.Exists() {
-			return "", c.notFound(name)
-		}
-		*m = destination.Managed{Name: m.Name, Version: m.Version, ChangeID: m.ChangeID, Edition: m.Version, Switch: delivery.Deleted}
-		return query.KindDelete, nil
-	})
-	deleted := query.DestinationDeleted{Name: m.Name, Waiting: before.Count}
-	if err != nil {
-		return deleted, err
-	}
-	ctx = context.WithoutCancel(ctx)
-	if left := c.reminders(ctx, m, query.Filter{State: query.WaitingStates}); left.Count == 0 && left.Complete() {
-		return deleted, nil
-	}
-	op, err := c.fleet.Start(ctx, query.Request{
-		Order:  query.Order{Kind: query.KindCancel, Actor: c.by.Actor, Note: "its destination has been deleted"},
-		Filter: query.Filter{Destination: []string{m.Name}, State: query.WaitingStates},
-	})
-	if deleted.Operation = op.ID; err != nil {
-		deleted.Warning = fmt.Sprintf("its reminders are suppressed only as each comes due, since they could not be cancelled now (%v); cancel them before the name is used again", err)
-	}
-	return deleted, nil
-}
-
-const (
-	// resealFor keeps one request within the listener's time.
-	resealFor = 20 * time.Second
-	// changesAtOnce share their round trips to the broker.
-	changesAtOnce = 32
-)
-
-// Reseal seals with the first encryption key those that have another, for as long as one request may take.
-func (c Changes) Reseal(ctx context.Context) (query.Resealed, error) {
-	key, began := c.log.Keys[0].ID, time.Now().UTC()
-	all := c.fleet.ask(ctx, query.Question{})
-	if len(all.silent) > 0 {
-		return query.Resealed{}, fmt.Errorf("nothing was changed, since it is not known that every processor has the key: %s", all.silent[0])
-	}
-	for _, reply := range all.replies {
-		if p := reply.Processor; slices.Index(p.Keys, key) != 0 {
-			return query.Resealed{}, ConflictError(fmt.Sprintf("nothing was changed, since the processor at %s does not have the key %s first in encryption_keys; restart it with that", p.URL, key))
-		}
-	}
-	if err := c.sync(ctx); err != nil {
-		return query.Resealed{}, err
-	}
-	var (
-		resealed atomic.Int64
-		changing errgroup.Group
-	)
-	changing.SetLimit(changesAtOnce)
-	for m := range c.log.Table.From(destination.All, "") {
-		if ctx.Err() != nil || time.Since(began) > resealFor {
-			break
-		}
-		if m.KeyID == key || m.Fault != nil {
-			continue
-		}
-		changing.Go(func() error {
-			return c.quietly(ctx, m.Name, func(m *destination.Managed) bool {
-				if !m.Exists() || m.KeyID == key {
-					return false
-				}
-				settings, err := m.Open()
-				if err == nil {
-					c.log.Keys.Seal(m, settings)
-					resealed.Add(1)
-				}
-				return err == nil
-			})
-		})
-	}
-	err, census := changing.Wait(), c.census()
-	result := query.Resealed{Key: key, Resealed: int(resealed.Load()), Left: census.Total - census.SealedWith[key]}
-	if result.Resealed > 0 {
-		action := c.action(query.KindReseal, "", began)
-		action.Selection = fmt.Sprintf("%d, with the key %s", result.Resealed, key)
-		err = errors.Join(err, c.fleet.write(context.WithoutCancel(ctx), map[int32]*query.Command{0: action}))
-	}
-	return result, err
 }
 
 // quietly makes a change that has no entry of its own in the audit log.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
 )
 
@@ -41,6 +42,11 @@ const selectPatience = 10 * time.Second
 func (f *Fleet) Start(ctx context.Context, request query.Request) (query.Operation, error) {
 	if err := f.check(ctx, &request, false); err != nil {
 		return query.Operation{}, err
+	}
+	// It would select nothing, and not say why.
+	if only := request.Filter.Destination; request.Kind == query.KindReplay && !request.Rejected && len(only) == 1 &&
+		f.Config().Destinations.PolicyFor(only[0]).Switch == delivery.Disabled {
+		return query.Operation{}, ConflictError(only[0] + " is disabled, so nothing would be sent; run duebell destinations enable first")
 	}
 	if request.Preview != "" {
 		return f.startPreviewed(ctx, request)

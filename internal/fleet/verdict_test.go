@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/duebell/duebell/internal/destination"
 	"github.com/duebell/duebell/internal/query"
 )
 
@@ -119,5 +120,27 @@ func TestRetriesAreAFindingOnlyIfTheFailuresGoOn(t *testing.T) {
 		}})
 		judge(&s, nil)
 		assert.Contains(t, s.Verdict+" "+s.Cause, want)
+	}
+}
+
+func TestACustomersTroubleIsNeverDegraded(t *testing.T) {
+	for want, lane := range map[string]query.Lane{
+		"attention failing":   {Condition: query.Failing, Degraded: true},
+		"attention throttled": {Condition: query.Throttled, Stall: 60},
+		"attention at_risk":   {Condition: query.Sending, AtRisk: 1},
+		"attention stalled":   {Condition: query.Stalled, Stall: 60, InFlight: 1},
+		"attention unready":   {Condition: query.Failing, Unready: destination.Misfit},
+		"degraded stalled":    {Condition: query.Stalled, Stall: 60},
+		"degraded unready":    {Condition: query.Failing, Unready: "a key is missing"},
+	} {
+		lane.Destination, lane.Drain = "acme", new(0.0)
+		for _, managed := range []bool{true, false} {
+			s := query.Status{Lanes: []query.Lane{lane}, Destinations: []query.Limit{{Name: "acme", Managed: managed}}}
+			if judge(&s, nil); managed {
+				assert.Equal(t, want, s.Verdict+" "+s.Findings[0].Kind)
+			} else {
+				assert.Equal(t, query.Degraded, s.Verdict, want)
+			}
+		}
 	}
 }

@@ -3,9 +3,11 @@ package fleet
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/destination"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/units"
 )
@@ -27,8 +29,7 @@ func (j *findings) work(s *query.Status) {
 			if f.Kind == "" {
 				continue
 			}
-			// A missing key is on this side, and so is a stall with no call that hangs or has failed.
-			if flow.Managed && f.Kind != kindUnready && (f.Kind != query.Stalled || flow.InFlight > 0 || flow.Failure != "") {
+			if flow.Managed && !onThisSide(f, flow) {
 				f.Verdict = query.Attention
 			}
 			if byKind[f.Kind] == nil {
@@ -52,6 +53,12 @@ func (j *findings) work(s *query.Status) {
 }
 
 const kindAtRisk, kindUnready = "at_risk", "unready"
+
+// onThisSide reports whether a finding about a managed destination is no fault of its customer's: a key or a token
+// that is missing, or a stall with no call that hangs or has failed.
+func onThisSide(f query.Finding, flow query.Flow) bool {
+	return f.Kind == kindUnready && !strings.HasPrefix(flow.Unready, destination.Misfit) || f.Kind == query.Stalled && flow.InFlight == 0 && flow.Failure == ""
+}
 
 // trouble returns a destination's worst, or one without a kind.
 func trouble(s *query.Status, flow query.Flow) query.Finding {

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"fmt"
 
+	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
@@ -91,6 +92,7 @@ func (r reading) next(record *delivery.Record, reason string) (string, contract.
 	if record.AwaitsLookup {
 		off = delivery.On // a lookup is no call
 	}
+	unready := r.Lanes[admission.Lane{Destination: record.Destination, Region: r.shard.Store.IndexedRegion(record.Region)}].Unready
 	switch state := record.State; {
 	case state.Final():
 		return "Nothing. Repeats are dropped until it is forgotten.", record.Changed.Add(r.Config.Retention)
@@ -108,6 +110,8 @@ func (r reading) next(record *delivery.Record, reason string) (string, contract.
 		return "It becomes a dead letter with no call, unless its destination has been enabled by then.", record.WakeAt()
 	case off == delivery.Deleted:
 		return "It is suppressed, since its destination has been deleted.", record.WakeAt()
+	case unready != "" && state.Pending():
+		return "It is held, since " + unready + ".", 0
 	case r.shard.Waiting != "" && record.DueAt() < contract.At(r.Now) && reason != delivery.Paused.String():
 		return "It is due, but its shard may be holding it: " + r.shard.Waiting + ".", 0
 	case state == delivery.Scheduled:

@@ -31,7 +31,7 @@ func (q *queue) expires(head *statestore.Entry) contract.Instant {
 
 // switchedOff reports whether each entry is to end now, since the destination takes no call.
 func (q *queue) switchedOff() bool {
-	return !q.name.Lookups && q.shard.shared.Destinations.PolicyFor(q.index.Destination).Switch != delivery.On
+	return !q.name.Lookups && q.shard.shared.Destinations.PolicyFor(q.index.Destination).SwitchAt(q.shard.level) != delivery.On
 }
 
 // behindReplays returns the first entry that is no replay, if the head is one.
@@ -49,13 +49,30 @@ func (q *queue) behindReplays(head *statestore.Entry) *statestore.Entry {
 func (q *queue) Expire(now time.Time) {
 	head, at := q.head(), contract.At(now)
 	switch next := q.behindReplays(head); {
-	case head.Time() <= at || q.switchedOff():
+	case head.Time() <= at:
 		q.expire(q.pop(), now)
 	case next != nil && next.Time() <= at:
 		q.expire(q.behind.pop(), now)
+	case q.switchedOff():
+		q.endUncalled(q.pop(), now)
 	default:
 		q.sweep(now)
 	}
+}
+
+// endUncalled offers the reminder again if its destination, which another goroutine changes, is back on by now.
+func (q *queue) endUncalled(r *delivery.Record, now time.Time) {
+	s := q.shard
+	if r == nil {
+		return
+	}
+	s.shared.Room.pass(func() {
+		if !s.Ahead.holds(r, now) {
+			if after, fx := s.transition(s.cancels.apply(r, now), delivery.Wake{}, now); !fx.Changed {
+				s.enqueue(after)
+			}
+		}
+	})
 }
 
 func (q *queue) expire(r *delivery.Record, now time.Time) {

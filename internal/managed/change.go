@@ -24,6 +24,11 @@ type Edit func(m *destination.Managed) (*Note, error)
 // Change applies an edit to the latest version of a destination, whatever other processors do meanwhile, and
 // returns the result.
 func (l *Log) Change(ctx context.Context, name string, edit Edit) (*destination.Managed, error) {
+	done, err := l.queueFor(ctx, contract.FoldName(name))
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	if err := l.Sync(ctx); err != nil {
 		return nil, err
 	}
@@ -46,6 +51,22 @@ func (l *Log) Change(ctx context.Context, name string, edit Edit) (*destination.
 		}
 		if won, err := l.propose(ctx, &next, *note); won || err != nil {
 			return &next, err
+		}
+	}
+}
+
+// queueFor keeps one processor's changes to a destination from losing to each other.
+func (l *Log) queueFor(ctx context.Context, name string) (done func(), _ error) {
+	own := make(chan struct{})
+	for {
+		other, busy := l.changing.LoadOrStore(name, own)
+		if !busy {
+			return func() { l.changing.Delete(name); close(own) }, nil
+		}
+		select {
+		case <-other.(chan struct{}):
+		case <-ctx.Done():
+			return nil, fmt.Errorf("nothing was changed, since other changes to it took too long: %w", ctx.Err())
 		}
 	}
 }

@@ -40,11 +40,16 @@ type Log struct {
 	Changed chan struct{}
 	client  *kgo.Client
 
-	// reading is a lock, for the next three. The table has all that was written before currentAt.
+	// reading is a lock, for the next four. The table has all that was written before currentAt.
 	reading   chan struct{}
 	topicID   [16]byte
 	next      int64
 	currentAt time.Time
+	// lost is for good, since the topic could grow back to where it was without being the same.
+	lost bool
+
+	// changing has a channel for each name that is being changed, which is then closed.
+	changing sync.Map
 
 	mu      sync.Mutex
 	changed []string
@@ -79,7 +84,7 @@ const maxBatchBytes = 512 << 10
 // Close lets go of the broker.
 func (l *Log) Close() { l.client.Close() }
 
-var errLost = errors.New("it has been deleted, replaced or cut short, and only the destinations that were in it can be called; put them back as docs/destinations.md says")
+var errLost = errors.New("it has been deleted, replaced or cut short, and only the destinations that were in it can be called; put them back as docs/destinations.md says, and restart")
 
 func (l *Log) explain(err error) error {
 	switch {
@@ -112,7 +117,10 @@ func (l *Log) Sync(ctx context.Context) error {
 		return l.explain(err)
 	}
 	defer l.unlock()
-	if l.currentAt.After(called) {
+	switch {
+	case l.lost:
+		return l.explain(errLost)
+	case l.currentAt.After(called):
 		return nil
 	}
 	asked := time.Now()
@@ -131,13 +139,23 @@ func (l *Log) Sync(ctx context.Context) error {
 
 // Verify is Sync that also makes sure that the topic is still the one that was opened.
 func (l *Log) Verify(ctx context.Context) error {
-	log, err := stream.FindLog(ctx, l.client, l.Topic)
-	switch {
-	case errors.Is(err, stream.ErrNoTopic), err == nil && !stream.SameTopic(log.ID, l.topicID):
-		return l.explain(errLost)
-	case err != nil:
+	if err := l.lock(ctx); err != nil {
 		return l.explain(err)
 	}
+	read := l.next
+	l.unlock()
+	log, err := stream.FindLog(ctx, l.client, l.Topic)
+	bounds, shown := log.Partitions[0]
+	lost := errors.Is(err, stream.ErrNoTopic) || err == nil && (!stream.SameTopic(log.ID, l.topicID) || shown && bounds.End < read)
+	if lost || err == nil {
+		err = l.lock(ctx)
+	}
+	if err != nil {
+		return l.explain(err)
+	}
+	// Compaction may move the start past a reader that has been away.
+	l.lost, l.next = l.lost || lost, max(l.next, bounds.Start)
+	l.unlock()
 	return l.Sync(ctx)
 }
 

@@ -35,7 +35,8 @@ type version struct {
 
 	Edition      int64                  `json:"edition"`
 	State        string                 `json:"state"`
-	Created      time.Time              `json:"created"`
+	Reused       bool                   `json:"reused,omitempty"`
+	Created      time.Time              `json:"created,omitzero"`
 	Changed      time.Time              `json:"changed"`
 	FailingSince time.Time              `json:"failing_since,omitzero"`
 	Disabling    *destination.Disabling `json:"disabled,omitempty"`
@@ -48,7 +49,7 @@ var States = []string{delivery.On: "enabled", delivery.Disabled: "disabled", del
 
 func recordOf(m *destination.Managed) *kgo.Record {
 	value, _ := json.Marshal(version{ // its times are near the present
-		Format: format, Name: m.Name, Version: m.Version, Edition: m.Edition, State: States[m.Switch],
+		Format: format, Name: m.Name, Version: m.Version, Edition: m.Edition, State: States[m.Switch], Reused: m.Reused,
 		Created: m.Created.Time(), Changed: m.Changed.Time(), FailingSince: m.FailingSince.Time(), Disabling: m.Disabling, Key: m.KeyID, Sealed: m.Sealed,
 	})
 	return &kgo.Record{Key: []byte(versionKey(m)), Value: value}
@@ -72,7 +73,7 @@ func decode(r *kgo.Record, keys destination.Keys) *destination.Managed {
 	case err != nil || state < 0:
 		return nil
 	}
-	m.Edition, m.Switch, m.Disabling, m.KeyID, m.Sealed = v.Edition, delivery.Switch(state), v.Disabling, v.Key, v.Sealed
+	m.Edition, m.Reused, m.Switch, m.Disabling, m.KeyID, m.Sealed = v.Edition, v.Reused, delivery.Switch(state), v.Disabling, v.Key, v.Sealed
 	m.Created, m.Changed, m.FailingSince = contract.At(v.Created), contract.At(v.Changed), contract.At(v.FailingSince)
 	if m.Exists() {
 		keys.Unlock(m)

@@ -13,7 +13,6 @@ import (
 	"github.com/duebell/duebell/internal/journal"
 	"github.com/duebell/duebell/internal/ownership"
 	"github.com/duebell/duebell/internal/stream"
-	"github.com/duebell/duebell/internal/wire"
 )
 
 // loop is the one goroutine that touches the engine and the ownership machine.
@@ -120,10 +119,7 @@ func (l *loop) run(ctx context.Context) error {
 func (l *loop) advance() (wake time.Time) {
 	now := time.Now()
 	if l.managed != nil {
-		if names := l.managed.TakeChanged(); len(names) > 0 {
-			l.raiseLevel(wire.Level2) // none is written below it
-			l.engine.Refresh(names)
-		}
+		l.engine.Refresh(l.managed.TakeChanged())
 	}
 	if c := &l.unstaged; len(c.items) > 0 && c.tenure.Held() {
 		c.items = l.engine.Intake(c.tenure.Shard, c.items, now)

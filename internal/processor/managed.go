@@ -19,8 +19,8 @@ import (
 // topic cannot be read, the table stays as it is, and only a record that names an unknown one waits.
 
 const (
-	// managedPatience is how long that topic may keep input, or a question, waiting.
-	managedPatience = 200 * time.Millisecond
+	// managedPatience is how long an outage of that topic keeps input, or a question, waiting. It outlasts a change of leader.
+	managedPatience = 2 * time.Second
 	// managedEvery is how soon a change reaches a processor that has no input. Each verifyEvery-th time checks the topic itself.
 	managedEvery = 500 * time.Millisecond
 	verifyEvery  = 10
@@ -54,14 +54,18 @@ func openManaged(ctx context.Context, cfg *config.Config, o Options) (*managed.L
 // The topic outlasts Run, and is the caller's to close.
 func (p *Processor) Managed() (*managed.Log, *managed.Calls) { return p.managed, p.managedCalls }
 
-// SyncManaged brings the table up to date if that takes no time, and reports whether it is.
+// SyncManaged brings the table up to date, and reports whether it is. After a failure it does not try until the watcher has got through.
 func (s *site) SyncManaged(ctx context.Context) bool {
-	if s.managed == nil {
-		return true
+	if s.managed == nil || s.managedAway.Load() {
+		return s.managed == nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, managedPatience)
+	asking, cancel := context.WithTimeout(ctx, managedPatience)
 	defer cancel()
-	return s.problems.get(managedProblem) == nil && s.managed.Sync(ctx) == nil
+	err := s.managed.Sync(asking)
+	if err != nil && ctx.Err() == nil {
+		s.managedAway.Store(true)
+	}
+	return err == nil
 }
 
 func (s *site) watchManaged(ctx context.Context) {
@@ -77,7 +81,9 @@ func (s *site) watchManaged(ctx context.Context) {
 		if ctx.Err() == nil && (failed || err == nil) {
 			s.problems.set(managedProblem, err)
 		}
-		failed = err != nil
+		if failed = err != nil; !failed {
+			s.managedAway.Store(false)
+		}
 	}
 }
 

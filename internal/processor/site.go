@@ -42,6 +42,8 @@ type site struct {
 	// These are nil without managed_destinations.
 	managed      *managed.Log
 	managedCalls *managed.Calls
+	// managedAway says that their topic has failed to answer.
+	managedAway atomic.Bool
 	// group is nil until Run has joined.
 	group atomic.Pointer[stream.Group]
 

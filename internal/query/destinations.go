@@ -144,8 +144,10 @@ const (
 // DestinationDeleted is the answer to a deletion.
 type DestinationDeleted struct {
 	Name string `json:"name"`
-	// Waiting is how many reminders it ends. Operation, if any, is the cancel of those that were not due.
-	Waiting   int64  `json:"waiting"`
+	// Waiting is how many reminders it ends, and Late how many more came while it was being made.
+	Waiting int64 `json:"waiting"`
+	Late    int64 `json:"late,omitempty"`
+	// Operation, if any, is the cancel of those that were not due.
 	Operation string `json:"operation,omitempty"`
 	Warning   string `json:"warning,omitempty"`
 }

@@ -44,6 +44,9 @@ func (c *Client) Call(ctx context.Context, e *Endpoint, r *Reminder, gate func()
 	result := delivery.Result{Start: x.start, Duration: time.Since(x.start)}
 	switch {
 	case fail != nil:
+		if e.ofStranger {
+			fail.cause = withoutAddresses(fail.cause)
+		}
 		v := fail.verdict(e.name, e.call.timeout)
 		result.Class, result.Reason, result.Detail = v.class, v.reason, v.note
 	case c.DryRun:

@@ -99,9 +99,6 @@ func dial(ctx context.Context, p peer, deadline time.Time) (*conn, error) {
 		open = dialStandard
 	}
 	l, err := open(ctx, p)
-	if refusal, ok := errors.AsType[forbidden](err); ok {
-		return nil, refusal
-	}
 	if err != nil {
 		return nil, err
 	}

@@ -25,9 +25,9 @@ type Endpoint struct {
 	// Warnings are about settings that work, but hardly as they were meant to.
 	Warnings []*SettingError
 
-	name   string
-	call   *route
-	strict bool
+	name               string
+	call               *route
+	strict, ofStranger bool
 
 	successWhen, throttleWhen, rejectWhen, retryWhen, unknownWhen replyRule
 	retryAfter, providerMessageID, errorCode, disableWhen         replyRule
@@ -59,7 +59,7 @@ func NewEndpoint(s Settings) (*Endpoint, error) {
 	}
 	call := b.route(spec)
 	e := &Endpoint{
-		name: s.Name, call: call, strict: s.Strict, keepResponse: s.KeepResponse,
+		name: s.Name, call: call, strict: s.Strict, ofStranger: s.Stranger != nil, keepResponse: s.KeepResponse,
 		successWhen:       b.replyRule(call, "success_when", s.SuccessWhen),
 		throttleWhen:      b.replyRule(call, "throttle_when", s.ThrottleWhen),
 		rejectWhen:        b.replyRule(call, "reject_when", s.RejectWhen),

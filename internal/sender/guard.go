@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"syscall"
+	"time"
 )
 
 // Guard keeps calls to a URL that a stranger has chosen away from addresses that are not public.
@@ -51,8 +52,7 @@ func prefixes(texts ...string) (list []netip.Prefix) {
 	return list
 }
 
-// forbidden is the kind of an address that a guard refuses. It leaves the address out, since the
-// stranger may be shown why a call failed, and should learn nothing of the network from that.
+// forbidden is the kind of an address that a guard refuses.
 type forbidden string
 
 func (f forbidden) Error() string {
@@ -117,6 +117,10 @@ func (g *Guard) checkBehindProxy(ctx context.Context, address string) error {
 	if g == nil {
 		return nil
 	}
+	// A resolver that never answers must leave the call most of its time.
+	deadline, _ := ctx.Deadline() // every dial has one
+	ctx, cancel := context.WithTimeout(ctx, min(time.Until(deadline)/4, time.Second))
+	defer cancel()
 	host, _, _ := net.SplitHostPort(address) // it has been joined
 	addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 	for _, addr := range addrs {
@@ -125,4 +129,20 @@ func (g *Guard) checkBehindProxy(ctx context.Context, address string) error {
 		}
 	}
 	return nil
+}
+
+// withoutAddresses returns the cause of a network error. A stranger may be shown why a call has
+// failed, and should learn nothing of the network from that.
+func withoutAddresses(err error) error {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
+		return errors.New("DNS does not know its host")
+	} else if ok {
+		return errors.New("DNS gave no answer for its host")
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "proxyconnect" {
+		return fmt.Errorf("the proxy: %w", withoutAddresses(op.Err))
+	} else if ok {
+		return withoutAddresses(op.Err)
+	}
+	return err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -91,6 +92,13 @@ func (b *builder) ownHeaders(r *route, spec routeSpec) []header {
 		password, _ := user.Password()
 		login := base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
 		headers, r.secrets = append(headers, header{"Authorization", "Basic " + login}), []string{login, password}
+	}
+	if _, query, has := strings.Cut(r.url.start, "?"); has && spec.stranger != nil {
+		for pair := range strings.SplitSeq(query, "&") {
+			value := pair[strings.IndexByte(pair, '=')+1:]
+			decoded, _ := url.QueryUnescape(value) // its escapes have been checked
+			r.secrets = append(r.secrets, value, decoded)
+		}
 	}
 	return headers
 }

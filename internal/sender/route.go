@@ -42,7 +42,7 @@ type route struct {
 	identity      *identity
 	// body is nil for a request without one.
 	body *bodyTemplate
-	// tokens may be nil. secrets are those in a fixed Authorization header, or in any of a stranger's.
+	// tokens may be nil. secrets are those in a fixed Authorization header, or in a stranger's headers and query.
 	tokens  *credential.Source
 	secrets []string
 

@@ -227,6 +227,9 @@ func (t *trial) showResult(result delivery.Result) {
 			then += fmt.Sprintf(", and ends as %s (%s)", t.record.State, t.record.Reason)
 		}
 	}
+	if result.Disables {
+		then += ". As disable_when holds, a managed destination is then disabled"
+	}
 	t.say("reply", "%s: %s\n%s%sThe reminder is then %s.", result.Class, result.Detail,
 		labelled("provider_message_id", result.ProviderMessageID), labelled("record", result.Recorded), then)
 	t.showFaults(result.Faults)

@@ -181,7 +181,7 @@ func (c *describedAPI) waitServing(n int) (status query.Status) {
 
 func TestEveryAPIOperationAnswersAsDescribed(t *testing.T) {
 	t.Parallel()
-	s := stack.New(t, "regions: {eu: {rate: 100/s}}\ndestination_defaults: {provider_message_id: body.sid, record: {sid: body.sid}}")
+	s := stack.New(t, "regions: {eu: {rate: 100/s}}\ndestination_defaults: {provider_message_id: body.sid, record: {sid: body.sid}}"+managedSettings(""))
 	s.Receiver.Script("dead", receiver.JSON(400, `{"sid":"1"}`), receiver.JSON(200, `{"sid":"2"}`))
 	s.Receiver.Script("unsure", receiver.Status(504))
 	c := newDescribedAPI(s, s.Processor("a").URL())
@@ -226,6 +226,14 @@ func TestEveryAPIOperationAnswersAsDescribed(t *testing.T) {
 	for _, path := range []string{"reminders/dead", "reminders/unsure", "reminders/held", "operations", "actions"} {
 		c.expect(200, "GET /v1/"+path, "")
 	}
+	c.signUp("acme")
+	for _, request := range []string{"GET ", "GET /acme", "POST /acme/rotate", "POST /acme/disable", "POST /acme/enable", "DELETE /acme"} {
+		if request == "DELETE /acme" {
+			c.expect(202, "POST /v1/destinations/acme/test", `{"type":"a","region":"eu","payload":[1]}`)
+		}
+		c.expect(200, strings.Replace(request, " ", " /v1/destinations", 1), "")
+	}
+	c.expect(200, "POST /v1/reseal", "")
 	s.Until("there was history", func() bool { return len(apiAnswer[query.History](c, 200, "GET /v1/history", "").Samples) > 0 })
 	if len(c.unseen) > 0 {
 		t.Errorf("never called: %v", c.unseen)

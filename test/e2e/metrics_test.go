@@ -44,7 +44,7 @@ func TestMetricsAreThoseDocumentedAndWatched(t *testing.T) {
 	const secret = "hush-5d1e"
 	s := stack.New(t, unknownPolicies+bothTokens+`
 retry: {initial: 1s, jitter: 0}
-destination_defaults: {timeout: 10s, retry_when: status == 400 && body.code == 1, headers: {Authorization: Bearer `+secret+`}}`)
+destination_defaults: {timeout: 10s, retry_when: status == 400 && body.code == 1, headers: {Authorization: Bearer `+secret+`}}`+managedSettings(""))
 	s.Receiver.Script("crashed", receiver.Hold(nil))
 	s.Receiver.Script("looked-up", receiver.AcceptAndHangUp())
 	s.Receiver.Script("resent", receiver.Status(504), receiver.OK())
