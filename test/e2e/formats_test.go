@@ -247,3 +247,12 @@ func TestReleasedBackupsAndStateDirectoriesRestore(t *testing.T) {
 		})
 	}
 }
+
+func TestAStoredBackupWithDestinationsRestores(t *testing.T) {
+	t.Parallel()
+	backup, err := filepath.Abs(formatsDir + "/v2/backup-with-destinations.gz")
+	s := stack.On(t, broker.Embedded(t), goldenSettings+managedSettings(""))
+	s.Must(err)
+	operator{s, []string{"--config", s.WriteConfig("a")}}.sees(exitOK, "restore "+backup+" --yes", "1 managed destination too")
+	operatorOf(s, s.Processor("a")).does(exitOK, "destinations show acme", "127.0.0.1", "/acme")
+}

@@ -244,6 +244,7 @@ func TestImportPutsTheGoodAndNamesTheBad(t *testing.T) {
 	s.Expect("sent", 1, delivered)
 	putFile(s, "event.json", `{"id": "tried", "destination": "c007"}`)
 	o.does(exitOK, "try event.json", "managed one", "webhook-signature")
+	o.does(exitOK, "try event.json --reply 410", "is then disabled")
 	o.does(anyExit, "doctor", "beside the managed ones", "all 7 exist")
 }
 
@@ -280,6 +281,7 @@ func TestKeysCanBeReplacedAndAWrongOneLosesNothing(t *testing.T) {
 	ahead.Stop()
 	s.Send(event{"id": "held", "destination": "globex"})
 	operatorOf(s, p).sees(exitUnhealthy, "status --all", "globex is held, since it is sealed with the key", "lacks the key")
+	operatorOf(s, p).does(anyExit, "doctor", "lacks the key")
 	c.refused(409, "conflict", "signing secret would be lost", "PUT /v1/destinations/globex", `{"url": "http://localhost/"}`)
 	assert.True(t, signedWith(deliverTo(s, "acme", "meanwhile"), secret))
 	s.Expect("held", 0)
