@@ -56,9 +56,6 @@ func New(local *processor.Processor, url string, log *slog.Logger) (*Fleet, erro
 func (f *Fleet) Close() {
 	f.stopBackground()
 	f.background.Wait()
-	if f.keeper != nil {
-		f.keeper.log.Close()
-	}
 	f.operations.close()
 	f.previews.close()
 	f.writer.Close()

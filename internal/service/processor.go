@@ -35,6 +35,11 @@ func Processor(ctx context.Context, cfg *config.Config, opts Options) error {
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
+	if destinations, _ := p.Managed(); destinations != nil {
+		// Requests under way end first: a sign-up that is cut off may be made, and its secret never told.
+		defer destinations.Close()
+		defer l.close()
+	}
 	f, err := fleet.New(p, url, opts.logger())
 	if err != nil {
 		return err

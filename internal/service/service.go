@@ -105,7 +105,7 @@ func (l *listener) serve(handler http.Handler, opts Options) {
 	}
 }
 
-// close frees the address, after requests under way have had shutdownGrace.
+// close frees the address, after requests under way have had shutdownGrace. It may be called again.
 func (l *listener) close() {
 	if l.server == nil {
 		l.socket.Close()

@@ -1,17 +1,22 @@
 package e2e
 
 import (
+	"bufio"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
@@ -103,6 +108,38 @@ func signUps(t *testing.T, n int) {
 func TestNoEventIsRejectedRightAfterItsSignUp(t *testing.T) {
 	t.Parallel()
 	signUps(t, 600)
+}
+
+func TestASignUpUnderWayWhenItsProcessorStopsGetsItsSecret(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t, managedSettings(""))
+	p := s.Processor("a")
+	address, body := strings.TrimPrefix(p.URL(), "http://"), `{"url": "`+s.Receiver.URL+`"}`
+	conn, err := net.Dial("tcp", address)
+	s.Must(err)
+	defer conn.Close()
+	answers := bufio.NewReader(conn)
+	fmt.Fprintf(conn, "PUT /v1/destinations/acme HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\nExpect: 100-continue\r\n\r\n", address, len(body))
+	goOn, err := http.ReadResponse(answers, nil)
+	s.Must(err)
+	s.Must(goOn.Body.Close())
+
+	p.Signal(syscall.SIGTERM)
+	s.Until("it takes no more requests", func() bool {
+		late, err := net.Dial("tcp", address)
+		return err != nil || late.Close() != nil
+	})
+	fmt.Fprint(conn, body)
+	answer, err := http.ReadResponse(answers, nil)
+	s.Must(err)
+	defer answer.Body.Close()
+	var made query.DestinationChanged
+	s.Must(json.NewDecoder(answer.Body).Decode(&made))
+	require.Equal(t, http.StatusCreated, answer.StatusCode)
+
+	p.Stop()
+	s.Processor("a")
+	assert.True(t, signedWith(deliverTo(s, "acme", "welcome"), made.Secret))
 }
 
 func TestOnlyOneOfManySignUpsAtOnceGetsTheSecret(t *testing.T) {
