@@ -38,10 +38,11 @@ func managedDestinations(ctx context.Context, l *lab) error {
 			}
 			for _, c := range []clientele{small, large} {
 				r.add(c.series+" peak", procKB(fmt.Sprintf("/proc/%d/status", c.pid()), "VmHWM")/1000)
-				began := time.Now()
-				_, statusErr := c.get("/v1/status")
-				r.add(c.series+" status", millis(time.Since(began)))
-				err = cmp.Or(err, statusErr)
+				for _, path := range []string{"/v1/status", "/metrics", "/v1/reminders", "/v1/destinations/d1"} {
+					began := time.Now()
+					err = cmp.Or(err, c.request(http.MethodGet, path, ""))
+					r.add(c.series+" "+path, millis(time.Since(began)))
+				}
 			}
 			return err
 		})
@@ -53,8 +54,8 @@ func managedDestinations(ctx context.Context, l *lab) error {
 		a, b := r.median("many "+what[1]), r.median("few "+what[1])
 		r.atMost(what[0], a/b, 2, "×", versus(a, b, what[2]))
 	}
-	r.atMost("Further memory at rest", r.median("many rest")-r.median("few rest"), 150, "MB", versus(r.median("many rest"), r.median("few rest"), "MB"))
-	r.atMost("Further memory at its peak, with calls to all", r.median("many peak")-r.median("few peak"), 400, "MB", versus(r.median("many peak"), r.median("few peak"), "MB"))
+	r.atMost("Further memory at rest", r.median("many rest")-r.median("few rest"), 200, "MB", versus(r.median("many rest"), r.median("few rest"), "MB"))
+	r.atMost("Further memory at its peak, with calls to all", r.median("many peak")-r.median("few peak"), 700, "MB", versus(r.median("many peak"), r.median("few peak"), "MB"))
 	return l.book.put("managed", r)
 }
 

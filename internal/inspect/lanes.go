@@ -66,10 +66,10 @@ func (v *View) backlog() (due map[admission.Lane]int64, expiries map[admission.L
 		if s.Store == nil {
 			continue
 		}
-		for _, g := range s.Store.Groups() {
+		for _, g := range s.Store.GroupsWhere(func(g statestore.Group) bool { return g.State == delivery.Eligible || g.Due() }) {
 			if g.State == delivery.Eligible {
 				due[laneOf(g)] += g.Count
-			} else if g.Due() {
+			} else {
 				due[laneOf(g)] += 0
 			}
 		}

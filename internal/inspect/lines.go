@@ -44,10 +44,8 @@ func (v *View) keyLines() (map[admission.Lane]*keyLines, error) {
 		if s.Store == nil || !s.hasServed() {
 			continue
 		}
-		for _, g := range s.Store.Groups() {
-			if g.Reason == delivery.WaitingForKey {
-				parked = append(parked, group{g, s})
-			}
+		for _, g := range s.Store.GroupsWhere(statestore.Group.Parked) {
+			parked = append(parked, group{g, s})
 		}
 	}
 	all, seen := map[admission.Lane]*keyLines{}, map[row]bool{}

@@ -17,6 +17,8 @@ type run struct {
 	state delivery.State
 	// count is negative if they must be visited to be counted.
 	count int64
+	// floor is a time that none is older than.
+	floor contract.Instant
 	// each visits them oldest first, until visit returns io.EOF.
 	each func(from statestore.Cursor, visit func(statestore.Listed) error) error
 	// furtherCopies counts those that an id of the filter has matched beyond its first.
@@ -54,9 +56,12 @@ func (r reading) matches(f query.Filter) ([]run, error) {
 		}
 	}
 	var runs []run
-	for _, g := range r.shard.Store.Groups() {
-		labels, hidden := m.hiddenNames(r.groupLabels(g))
-		if m.takesState(g.State) && f.MatchesLabels(labels) && (!f.Late || g.State != delivery.Scheduled || overdue != "") {
+	for _, g := range r.shard.Store.GroupsWhere(func(g statestore.Group) bool {
+		// An eligible one may read as deferred.
+		named := len(f.State) == 0 || g.State == delivery.Eligible || slices.Contains(f.State, g.State.String())
+		return named && m.takesState(g.State) && (!f.Late || g.State != delivery.Scheduled || overdue != "")
+	}) {
+		if labels, hidden := m.hiddenNames(r.groupLabels(g)); f.MatchesLabels(labels) {
 			runs = append(runs, m.runOf(g, hidden))
 		}
 	}
@@ -87,7 +92,7 @@ func (m matcher) runOf(g statestore.Group, hidden bool) run {
 	if reads || m.Scans() {
 		count = -1
 	}
-	return run{state: g.State, count: count, each: func(from statestore.Cursor, visit func(statestore.Listed) error) error {
+	return run{state: g.State, count: count, floor: g.Floor, each: func(from statestore.Cursor, visit func(statestore.Listed) error) error {
 		records := m.shard.Store.Reader()
 		defer records.Release()
 		return m.shard.Store.List(g, from, func(l statestore.Listed) error {

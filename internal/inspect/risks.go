@@ -70,7 +70,7 @@ func (v *View) findRisks(ctx context.Context, counts []query.Risk) (risks, error
 	if len(rs) == 0 {
 		return rs, nil
 	}
-	err := v.eachGroup(func(s Shard, g statestore.Group) error {
+	err := v.eachPendingGroup(func(s Shard, g statestore.Group) error {
 		lane := query.Scope{Destination: g.Destination, Region: g.Region}
 		if !g.State.WaitsForCall() || !g.Due() || rs[lane] == nil {
 			return nil

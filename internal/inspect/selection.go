@@ -51,11 +51,11 @@ func (r reading) rows(s query.Select, runs []run) ([]query.Row, error) {
 	records := r.shard.Store.Reader()
 	defer records.Release()
 	for _, run := range runs {
-		records.Release() // so that it is no older than the group's list
-		if s.Order != nil && skipsState(*s.Order, run.state) != "" {
+		taken, full := 0, len(first) == s.Limit
+		if full && run.floor > first[s.Limit-1].Time() || s.Order != nil && skipsState(*s.Order, run.state) != "" {
 			continue
 		}
-		taken, full := 0, len(first) == s.Limit
+		records.Release() // so that it is no older than the group's list
 		err := run.each(from, func(l statestore.Listed) error {
 			if taken == s.Limit || full && l.Compare(first[s.Limit-1].Cursor) > 0 {
 				return io.EOF

@@ -81,7 +81,7 @@ func (v *View) eachOverdue(visit func(admission.Lane, time.Time)) error {
 			report(s, r, r.WakeAt().Time())
 		}
 	}
-	return v.eachGroup(func(s Shard, g statestore.Group) error {
+	return v.eachPendingGroup(func(s Shard, g statestore.Group) error {
 		if !s.hasServed() || g.State != delivery.Eligible && g.State != delivery.Leased || !v.Lanes[laneOf(g)].WaitingSince.IsZero() {
 			return nil
 		}
@@ -107,7 +107,7 @@ func (v *View) eachOverdue(visit func(admission.Lane, time.Time)) error {
 // StallAfter. Such a retry's timer is the end of router_grace, so it is among the next to fire.
 func (r reading) ticketLate() (seconds float64, err error) {
 	retries := func(g statestore.Group) bool { return g.State == delivery.Retryable || g.State == delivery.Ambiguous }
-	if !r.shard.hasServed() || !slices.ContainsFunc(r.shard.Store.Groups(), retries) {
+	if !r.shard.hasServed() || len(r.shard.Store.GroupsWhere(retries)) == 0 {
 		return 0, nil
 	}
 	left, last := 64, contract.At(r.Now.Add(r.Config.Policy.RouterGrace-query.StallAfter))

@@ -11,7 +11,6 @@ import (
 
 	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/config"
-	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/dispatch"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/statestore"
@@ -113,48 +112,9 @@ func (r reading) answer(q query.Question, reply *query.ShardReply) (err error) {
 	return err
 }
 
-// labels are a group's as users see them. An eligible reminder whose lane is held
-// reads as deferred, for the lane's reason.
-func (r reading) labels(state delivery.State, reason delivery.Reason, destination, region, kind string) query.Labels {
-	if state == delivery.Eligible && r.shard.Phase == query.Serving {
-		lane := admission.Lane{Destination: destination, Region: r.shard.Store.IndexedRegion(region)}
-		if held := r.Lanes[lane].HeldBy; held != delivery.NoReason {
-			state, reason = delivery.Deferred, held
-		}
-	}
-	return query.Labels{State: state.String(), Reason: reason.String(), Destination: destination, Region: region, Type: kind}
-}
-
-func (r reading) groupLabels(g statestore.Group) query.Labels {
-	return r.labels(g.State, g.Reason, g.Destination, g.Region, g.Type)
-}
-
-func (v *View) eachGroup(visit func(Shard, statestore.Group) error) error {
-	for _, s := range v.Shards {
-		if s.Store == nil {
-			continue
-		}
-		for _, g := range s.Store.Groups() {
-			if err := visit(s, g); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 func (r reading) status(reply *query.ShardReply) (err error) {
-	for _, g := range r.shard.Store.Groups() {
-		if g.State == delivery.CancelledAhead {
-			continue
-		}
-		oldest, err := r.shard.Store.Oldest(g)
-		if err != nil {
-			return err
-		}
-		if oldest != 0 { // else it has just emptied
-			reply.Groups = append(reply.Groups, query.Group{Labels: r.groupLabels(g), Count: g.Count, Oldest: oldest.Time()})
-		}
+	if reply.Groups, err = r.groups(); err != nil {
+		return err
 	}
 	reply.Refusals = r.shard.Refusals
 	if reply.TicketLate, err = r.ticketLate(); err != nil {

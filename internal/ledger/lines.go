@@ -30,10 +30,8 @@ type keyLines struct {
 
 func newKeyLines(s *Shard) keyLines {
 	k := keyLines{shard: s, ordered: map[string]bool{}, isToPass: map[line]bool{}}
-	for _, g := range s.store.Groups() {
-		if g.Reason == delivery.WaitingForKey {
-			k.ordered[g.Destination] = true
-		}
+	for _, g := range s.store.GroupsWhere(statestore.Group.Parked) {
+		k.ordered[g.Destination] = true
 	}
 	return k
 }
@@ -120,8 +118,8 @@ func (k *keyLines) unpark(now time.Time) {
 		}
 		// The store must have the last ones parked, and the last ones released.
 		left, parked := room.allowance(), len(s.buffer.parts) > 0
-		for _, g := range s.store.Groups() {
-			if g.Reason != delivery.WaitingForKey || g.Destination != name {
+		for _, g := range s.store.GroupsWhere(statestore.Group.Parked) {
+			if g.Destination != name {
 				continue
 			}
 			parked = true

@@ -29,8 +29,11 @@ func (p *purger) run(now time.Time) (wake time.Time) {
 	shared := p.shard.shared
 	if left := shared.Room.allowance(); left > 0 && !now.Before(p.next) {
 		p.next = now.Add(min(PurgeEvery, shared.Retention/4+purgePause))
-		for _, g := range p.shard.store.Groups() {
-			if keep, ends := p.retention(g.State); ends {
+		for _, g := range p.shard.store.GroupsWhere(func(g statestore.Group) bool {
+			keep, ends := p.retention(g.State)
+			return ends && g.Floor <= contract.At(now.Add(-keep))
+		}) {
+			if keep, _ := p.retention(g.State); left > 0 {
 				left = p.purge(g, contract.At(now.Add(-keep)), left, now)
 			}
 		}
@@ -45,9 +48,6 @@ func (p *purger) run(now time.Time) (wake time.Time) {
 }
 
 func (p *purger) purge(g statestore.Group, before contract.Instant, left int, now time.Time) int {
-	if g.Floor > before {
-		return left
-	}
 	s := p.shard
 	name := statestore.Group{State: g.State, Reason: g.Reason, Destination: g.Destination, Region: g.Region, Type: g.Type}
 	s.buffer.check(s.store.List(g, p.passed[name], func(l statestore.Listed) error {

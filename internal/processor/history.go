@@ -8,6 +8,7 @@ import (
 
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/stream"
 )
 
@@ -47,10 +48,10 @@ func (p *Processor) keepHistory(ctx context.Context) {
 			if s.Store == nil {
 				continue
 			}
-			for _, g := range s.Store.Groups() {
+			for _, g := range s.Store.GroupsWhere(func(g statestore.Group) bool { return g.Due() || g.State == delivery.Review }) {
 				if g.Due() {
 					sample.Waiting += g.Count
-				} else if g.State == delivery.Review {
+				} else {
 					sample.Review += g.Count
 				}
 			}

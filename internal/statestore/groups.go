@@ -26,6 +26,9 @@ type Group struct {
 // Due reports whether the members are due and not settled. Those that wait for their window are not due yet.
 func (g Group) Due() bool { return g.State.Pending() && g.Reason != delivery.OutsideWindow }
 
+// Parked reports whether they wait for an earlier reminder of their key.
+func (g Group) Parked() bool { return g.Reason == delivery.WaitingForKey }
+
 type groupKey struct {
 	state  delivery.State
 	reason delivery.Reason
@@ -99,19 +102,18 @@ func (s *Shard) listKey(b []byte, g groupKey, c Cursor) []byte {
 
 // Groups returns the groups that have members. Their order depends only on what was
 // stored, so that a simulated run can be repeated.
-func (s *Shard) Groups() []Group {
+func (s *Shard) Groups() []Group { return s.GroupsWhere(func(Group) bool { return true }) }
+
+// GroupsWhere returns some of them. keep is not given their names, and must not use the shard.
+// Each destination has groups of its own, so this saves most of the work where there are many.
+func (s *Shard) GroupsWhere(keep func(Group) bool) []Group {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	names := s.store.names
-	groups := make([]Group, 0, len(s.groups))
+	names, groups := s.store.names, []Group{}
 	for key, tally := range s.groups {
-		if tally.count > 0 {
-			groups = append(groups, Group{
-				State: key.state, Reason: key.reason, Count: tally.count, Floor: tally.floor.Time(), key: key,
-				Destination: names.text(destinationName, key.lane.destination),
-				Region:      names.text(regionName, key.lane.region),
-				Type:        names.text(typeName, key.kind),
-			})
+		if g := (Group{State: key.state, Reason: key.reason, Count: tally.count, Floor: tally.floor.Time(), key: key}); g.Count > 0 && keep(g) {
+			g.Destination, g.Region, g.Type = names.text(destinationName, key.lane.destination), names.text(regionName, key.lane.region), names.text(typeName, key.kind)
+			groups = append(groups, g)
 		}
 	}
 	slices.SortFunc(groups, func(a, b Group) int { return a.key.compare(b.key) })
