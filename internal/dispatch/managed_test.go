@@ -84,9 +84,9 @@ func TestOnlyReceiversWithNothingWorthKeepingAreForgotten(t *testing.T) {
 		}
 	}
 	keptAfter := func(d time.Duration) (names []string) {
-		for i := range time.Duration(3) {
+		for i := range 3 {
 			r.Peers.Ask(0, start.Add(d))
-			r.dispatch(d + i*forgetEvery)
+			r.dispatch(d + time.Duration(i)*forgetEvery)
 		}
 		for _, kept := range r.all {
 			names = append(names, kept.name)

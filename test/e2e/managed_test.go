@@ -111,7 +111,7 @@ destination_defaults:
 	c.refused(400, "invalid", "name", "PUT /v1/destinations/%0A", body)
 	c.refused(413, "too_large", "8192", put, strings.Repeat(" ", 8193))
 	c.refused(404, "not_found", "globex", "POST /v1/destinations/globex/rotate", "")
-	c.refused(400, "invalid", "preveiw", "DELETE "+one+"?preveiw=1", "")
+	c.refused(400, "invalid", "prevue", "DELETE "+one+"?prevue=1", "")
 	assert.Empty(t, apiAnswer[query.DestinationChanged](other, 200, put, fmt.Sprintf(`{"url": "%s/moved"}`, s.Receiver.URL)).Secret)
 
 	second := apiAnswer[query.DestinationChanged](c, 200, "POST "+one+"/rotate", "").Secret
