@@ -94,10 +94,12 @@ func TestOnlyReceiversWithNothingWorthKeepingAreForgotten(t *testing.T) {
 		require.NoError(t, r.Check(1, start.Add(d+2*forgetEvery)))
 		return names
 	}
+	budget := r.receiver("idle").budget
 	assert.ElementsMatch(t, []string{"spent", "failing", "busy", "held"}, keptAfter(time.Minute))
 	assert.ElementsMatch(t, []string{"busy"}, keptAfter(3*time.Hour))
 	r.flood("idle", 100)
 	assert.InDelta(t, 10, r.drain(4*time.Hour), 1, "it comes back with its burst, and no more")
+	assert.NotSame(t, budget, r.receiver("idle").budget, "the meter has let go of it too")
 }
 
 func TestACrowdOfDestinationsIsNotAllKept(t *testing.T) {
@@ -157,4 +159,21 @@ func TestAProcessorLendsTheRateOfADestinationThatItHasNeverCalled(t *testing.T) 
 	q, _ := a.Peers.Ask(1, start)
 	a.Peers.Borrow(b.Peers.Answer(q, start.Add(time.Minute), start), start, start)
 	assert.InDelta(t, 10, a.Lanes(start)[admission.Lane{Destination: "acme"}].Budgets[0].Allowed, 0.01)
+}
+
+func TestLanesThatWaitInALongLineAreQueued(t *testing.T) {
+	r := newRig(t, withManaged)
+	for i := range 2000 {
+		r.put(fmt.Sprint(i), destination.Tuning{})
+		r.offer(fmt.Sprint(i), "24h")
+	}
+	jobs, _ := r.dispatch(0)
+	require.NotEmpty(t, jobs)
+	queued := 0
+	for _, state := range r.Lanes(start) {
+		if state.Queued {
+			queued++
+		}
+	}
+	assert.Equal(t, 2000-len(jobs), queued)
 }

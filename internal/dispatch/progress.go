@@ -114,7 +114,12 @@ type LaneState struct {
 	FailingSince, FailedAt time.Time
 	// BusySince is since when it has had something InFlight.
 	BusySince time.Time
+	// Queued says that it waits for its turn among other lanes, which may take long however well those fare.
+	Queued bool
 }
+
+// longLine is more lanes than get a slot within moments.
+const longLine = 100
 
 // BudgetState is a rate that a lane's calls count toward: the fleet's, and this processor's part of it.
 type BudgetState struct {
@@ -137,6 +142,7 @@ func (s *Scheduler) Lanes(now time.Time) map[admission.Lane]LaneState {
 			if r.policy.Switch != delivery.On {
 				state.Degraded, state.Failures = false, 0 // nothing is held, since nothing will be called
 			}
+			state.Queued = l.outstanding == 0 && l.line != nil && (l.line.Len() > longLine || l.line == s.lines.ready && s.limits.Rate.PerSecond > 0)
 			state.Unready = l.unready(now)
 			state.Degraded = state.Degraded || state.Unready != ""
 			state.Rate, _ = p.calls.PerSecond(10, now)

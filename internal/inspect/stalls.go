@@ -17,13 +17,15 @@ import (
 // It judges by what has moved and by what the store holds, so it needs no list of troubles.
 func (v *View) stalls() (map[admission.Lane]time.Duration, error) {
 	stalls, spentAt := map[admission.Lane]time.Duration{}, map[string]time.Time{}
+	var succeededAt time.Time
 	for _, state := range v.Lanes {
+		succeededAt = latest(succeededAt, state.SucceededAt)
 		for _, b := range state.Budgets {
 			spentAt[b.Name] = latest(spentAt[b.Name], state.EndedAt)
 		}
 	}
 	for lane, state := range v.Lanes {
-		if since, patience := lastMoved(state, spentAt); !since.IsZero() && v.Now.Sub(since) > patience {
+		if since, patience := lastMoved(state, spentAt, succeededAt); !since.IsZero() && v.Now.Sub(since) > patience {
 			stalls[lane] = v.Now.Sub(since)
 		}
 	}
@@ -39,8 +41,8 @@ func (v *View) stalls() (map[admission.Lane]time.Duration, error) {
 const firstAnswer = 27 * time.Second
 
 // lastMoved returns zero for a lane that has no calls to make or under way, or is paused. patience is
-// how long its limits could keep it from moving again.
-func lastMoved(state dispatch.LaneState, spentAt map[string]time.Time) (at time.Time, patience time.Duration) {
+// how long its limits could keep it from moving again. succeededAt is of the latest call of any lane.
+func lastMoved(state dispatch.LaneState, spentAt map[string]time.Time, succeededAt time.Time) (at time.Time, patience time.Duration) {
 	if state.WaitingSince.IsZero() && state.InFlight > 0 {
 		return latest(state.BusySince, state.EndedAt), max(firstAnswer, 2*state.AnswerTime)
 	}
@@ -48,7 +50,10 @@ func lastMoved(state dispatch.LaneState, spentAt map[string]time.Time) (at time.
 		return time.Time{}, 0
 	}
 	at, patience = latest(state.WaitingSince, state.EndedAt), max(query.StallAfter, 2*state.AnswerTime)
-	if state.HeldBy != delivery.RateBudgetUnavailable {
+	if state.Queued {
+		at = latest(at, succeededAt)
+	}
+	if state.HeldBy != delivery.RateBudgetUnavailable && (!state.Queued || state.HeldBy != delivery.NoReason) {
 		return at, patience
 	}
 	var gap float64
