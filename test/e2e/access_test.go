@@ -47,7 +47,7 @@ func TestReadTokenReadsAndOnlyOperateTokenActs(t *testing.T) {
 			c.refused(401, "unauthorized", "bearer", request, "{}")
 		}
 		for _, c.token = range []string{readerToken, operatorToken} {
-			acts := strings.HasPrefix(request, "POST") && request != "POST /v1/previews" && request != "POST /v1/searches"
+			acts := !strings.HasPrefix(request, "GET") && request != "POST /v1/previews" && request != "POST /v1/searches"
 			if status, answer := c.try(request, "{}"); status == 401 || (status == 403) != (acts && c.token == readerToken) {
 				t.Errorf("%s with %s answered %d %s", request, c.token, status, answer)
 			}
