@@ -107,7 +107,7 @@ func formOf(r *http.Request) url.Values {
 }
 
 func (m managedPages) changes(w http.ResponseWriter, r *http.Request) (fleet.Changes, error) {
-	by := query.Signature{Actor: strings.TrimSpace(r.PostForm.Get("actor")), Note: strings.TrimSpace(r.PostForm.Get("note"))}
+	by := signatureOf(r)
 	d, err := m.fleet.Destinations()
 	if err = cmp.Or(err, by.Check(false)); err != nil {
 		return fleet.Changes{}, err

@@ -111,12 +111,16 @@ func (c *console) settle(ctx context.Context, id string) {
 	}
 }
 
+func signatureOf(r *http.Request) query.Signature {
+	return query.Signature{Actor: strings.TrimSpace(r.PostForm.Get("actor")), Note: strings.TrimSpace(r.PostForm.Get("note"))}
+}
+
 func (c *console) stop(w http.ResponseWriter, r *http.Request) (page, error) {
 	id := r.Form.Get("id")
 	if id == "" {
 		return page{}, fleet.NotFoundError("no operation was named")
 	}
-	by := query.Signature{Actor: strings.TrimSpace(r.PostForm.Get("actor")), Note: strings.TrimSpace(r.PostForm.Get("note"))}
+	by := signatureOf(r)
 	op, err := c.fleet.Stop(r.Context(), id, by)
 	if err != nil {
 		return page{}, err

@@ -53,9 +53,9 @@ func (keys Keys) Seal(m *Managed, s Settings) {
 
 // Unlock lets a destination that is not yet in a Table be opened, or sets its Fault.
 func (keys Keys) Unlock(m *Managed) {
-	m.key, m.Fault = nil, fmt.Errorf("it is sealed with the key %.16s, which is not in managed_destinations.encryption_keys; add that key, and restart", m.KeyID)
 	i := slices.IndexFunc(keys, func(k *Key) bool { return k.ID == m.KeyID })
 	if i < 0 {
+		m.key, m.Fault = nil, fmt.Errorf("it is sealed with the key %.16s, which is not in managed_destinations.encryption_keys; add that key, and restart", m.KeyID)
 		return
 	}
 	m.key, m.KeyID, m.Fault = keys[i], keys[i].ID, nil

@@ -65,6 +65,8 @@ func (f *Fleet) Close() {
 // Config returns the configuration in force.
 func (f *Fleet) Config() *config.Config { return f.local.Config() }
 
+func (f *Fleet) home(key string) int32 { return stream.Home([]byte(key), f.local.Layout().Shards) }
+
 // Answer answers for this processor alone.
 func (f *Fleet) Answer(ctx context.Context, q query.Question) (query.Reply, error) {
 	if s := q.Select; s != nil && (s.Limit < 1 || s.Limit > cohortPage || s.Order != nil && s.Order.Input() == nil) ||

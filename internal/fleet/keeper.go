@@ -19,7 +19,6 @@ import (
 	"github.com/duebell/duebell/internal/destination"
 	"github.com/duebell/duebell/internal/managed"
 	"github.com/duebell/duebell/internal/query"
-	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/units"
 )
 
@@ -127,8 +126,6 @@ func (r ownReminder) encode(cfg *config.Config, source contract.Source, at time.
 	}
 	return (&delivery.Arrival{Event: event, Message: m, Source: source, Timestamp: contract.At(at)}).Append(nil), nil
 }
-
-func (f *Fleet) home(key string) int32 { return stream.Home([]byte(key), f.local.Layout().Shards) }
 
 func (k *keeper) judgeAll(ctx context.Context) error {
 	signs := k.calls.Signs()

@@ -12,7 +12,6 @@ import (
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/intake"
 	"github.com/duebell/duebell/internal/query"
-	"github.com/duebell/duebell/internal/stream"
 )
 
 // maxRejectedBytes bounds the records that one replay holds in memory.
@@ -46,7 +45,7 @@ func (t errorTopic) replayable(ctx context.Context, request query.Request, only 
 	slices.SortStableFunc(passed, func(a, b *delivery.Arrival) int { return cmp.Compare(a.Timestamp, b.Timestamp) })
 	members := make([]member, len(passed))
 	for i, a := range passed {
-		members[i] = member{ID: a.ID, Shard: stream.Home([]byte(a.Key), t.local.Layout().Shards), source: a.Source}
+		members[i] = member{ID: a.ID, Shard: t.home(a.Key), source: a.Source}
 	}
 	absent, coverage := t.absent(ctx, members)
 	erased, erasuresFrom := t.erasedKeys(ctx)

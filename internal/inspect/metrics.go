@@ -116,12 +116,12 @@ func (v *View) Collect(m *telemetry.Metrics, out chan<- prometheus.Metric) error
 
 // managedLabels has the one for all the rest too, unless some of those are in the file.
 func (v *View) managedLabels(m *telemetry.Metrics) []string {
-	all, labels := v.Config.Destinations, m.DestinationLabels()
+	all := v.Config.Destinations
 	if all.Table == nil {
 		return nil
 	}
 	inFile := 0
-	labels = slices.DeleteFunc(labels, func(name string) bool {
+	labels := slices.DeleteFunc(m.DestinationLabels(), func(name string) bool {
 		if all.InFile(name) {
 			inFile++
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/destination"
 	"github.com/duebell/duebell/internal/query"
+	"github.com/duebell/duebell/internal/stream"
 )
 
 // Calls is what one processor has seen of its calls to managed destinations since it started.
@@ -70,7 +71,7 @@ func (c *Calls) Observe(m *destination.Managed, id string, r delivery.Result) {
 	}
 	if r.Disables {
 		sign.Disables = r.Detail
-		signal(c.Urgent)
+		stream.Signal(c.Urgent)
 	}
 }
 

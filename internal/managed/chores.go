@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/internal/destination"
+	"github.com/duebell/duebell/internal/stream"
 )
 
 // Chores are the keys that are still to be deleted from the topic: versions that no longer count, and
@@ -73,7 +74,7 @@ func (c *Chores) confirm(m *destination.Managed, own bool) {
 		chore.Change = m
 		if own {
 			chore.due = time.Time{}
-			signal(c.Ready)
+			stream.Signal(c.Ready)
 		}
 	}
 }
@@ -114,7 +115,7 @@ func (c *Chores) Do(ctx context.Context, announce func(context.Context, []Chore)
 		c.remove(chore.key)
 	}
 	if len(due) == maxChores {
-		signal(c.Ready)
+		stream.Signal(c.Ready)
 	}
 	return nil
 }

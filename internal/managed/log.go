@@ -210,14 +210,7 @@ func (l *Log) apply(r *kgo.Record) {
 		l.won[m.ChangeID] = true
 	}
 	l.changed = append(l.changed, m.Name)
-	signal(l.Changed)
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
+	stream.Signal(l.Changed)
 }
 
 // TakeChanged returns the names that have changed in the table since it was last called.

@@ -158,10 +158,7 @@ func (c *callers) report(r dispatch.Report) {
 	if len(c.reports) > 1 {
 		return
 	}
-	select {
-	case c.reported <- struct{}{}:
-	default:
-	}
+	stream.Signal(c.reported)
 }
 
 // collect returns the reports so far. The slice is good until the next call.

@@ -51,10 +51,7 @@ func newSeat(c *copies, spawn func(func(context.Context))) *seat {
 }
 
 func (s *seat) rouse() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	stream.Signal(s.wake)
 }
 
 // assign takes a new plan. A shard that it gives this processor has its takeover already.

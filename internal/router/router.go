@@ -161,8 +161,5 @@ func (r *Router) Ready() error {
 }
 
 func (r *Router) replan() {
-	select {
-	case r.changed <- struct{}{}:
-	default:
-	}
+	stream.Signal(r.changed)
 }

@@ -111,6 +111,14 @@ func (c Cluster) fix(err error) string {
 	return "check that this is a Kafka listener, and that kafka.tls and kafka.sasl match it"
 }
 
+// Signal leaves a value in a channel with room for one, unless it has one already.
+func Signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
 // Sleep waits for d and reports whether ctx is still live.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	timer := time.NewTimer(d)
