@@ -130,11 +130,19 @@ func (r *restore) writeRows(number int32) error {
 		return nil
 	}
 	put := func(key, value []byte) error { return r.put(number, key, value) }
-	return r.eachRow(s, put, func(_ *delivery.Record, review delivery.Effects, body []byte) error {
+	return r.eachRow(s, put, func(reminder *delivery.Record, review delivery.Effects, body []byte) error {
 		if r.choice.Resend || !review.Changed || r.cfg.DryRun {
 			return nil
 		}
-		stored, err := delivery.DecodeBody(body)
+		var (
+			stored delivery.Body
+			err    error
+		)
+		if reminder.Carried != nil {
+			stored = *reminder.Carried
+		} else {
+			stored, err = delivery.DecodeBody(body)
+		}
 		topic := r.cfg.Topics.Error()
 		for _, o := range review.Outcomes {
 			o.Original, o.Withheld, o.Deployment = &stored.Original, !r.cfg.KeepOriginal, r.cfg.Topics.Name

@@ -1,26 +1,82 @@
 package contract
 
-// OnlySchedules reports whether a record is sure to be a plain reminder, or to be skipped or refused,
-// at a small part of the cost of Read. False says nothing.
-func (p *Parser) OnlySchedules(m Message, decoder Decoder) bool {
+import "hash/maphash"
+
+// Glance is what shows of a record at a small part of the cost of Read.
+type Glance struct {
+	// OnlySchedules says that it is sure to be a plain reminder, or to be skipped or refused.
+	// False says nothing, and neither do the other fields then.
+	OnlySchedules bool
+	// Route is the same for records that spell their destinations and their region alike.
+	Route uint64
+	// Deadline is zero if there is none, and long past if only Read can tell it.
+	Deadline Instant
+}
+
+var (
+	actionField   = []field{fieldAction}
+	routeFields   = []field{fieldDestination, fieldDestinations, fieldRegion}
+	urgencyFields = append([]field{fieldDeadline}, routeFields...)
+	routeSeed     = maphash.MakeSeed()
+)
+
+// Glance may leave out the Route and the Deadline unless they are wanted, since a mapping makes them dear.
+func (p *Parser) Glance(m Message, decoder Decoder, wantsUrgency bool) Glance {
 	s := acquireScanner()
 	defer s.release()
 	rec, mapping := p.recordOf(m, decoder)
 	if mapping == nil {
-		value, r := rec.text()
-		return r != nil || !s.mayName(value, fieldAction)
+		var f fields
+		if value, r := rec.text(); r == nil && s.skim(value, &f) {
+			return Glance{}
+		}
+		return f.urgency()
 	}
 	mapped := mappedRecord{record: &rec, mapping: mapping, scanner: s}
-	return mapped.build([]field{fieldAction}) != nil || mapped.fields.action() == Schedule
+	r := mapped.build(actionField)
+	if r == nil && mapped.fields.action() != Schedule {
+		return Glance{}
+	}
+	if r == nil && wantsUrgency {
+		_ = mapped.build(urgencyFields) // a record that is refused has none
+	}
+	return mapped.fields.urgency()
 }
 
-// mayName reports whether a value may be an object with a field, however that is spelt.
-func (s *scanner) mayName(value []byte, wanted field) bool {
+// skim takes an object's fields unchecked, however they are spelt. It stops if one is an action.
+func (s *scanner) skim(value []byte, f *fields) (hasAction bool) {
 	if _, r := s.open(value, unwrapObject); r != nil {
 		return false
 	}
-	return s.seek(func(name []byte) bool {
-		which, known := fieldNamed(name)
-		return known && which == wanted
-	})
+	s.skipToken()
+	for s.more('}') {
+		which, known := fieldNamed(s.readName())
+		if known && which == fieldAction {
+			return true
+		}
+		if raw := s.readValue(); known {
+			f.raw[which] = raw
+		}
+	}
+	return false
+}
+
+func (f *fields) urgency() Glance {
+	g := Glance{OnlySchedules: true}
+	for _, which := range routeFields {
+		g.Route = 31*g.Route + maphash.Bytes(routeSeed, f.value(which))
+	}
+	if f.value(fieldDeadline) == nil {
+		return g
+	}
+	// A time without a zone is refused here, although its region may give it one.
+	if end, given := f.time(fieldDeadline, nil); given || f.refusal != nil {
+		g.Deadline = Instant(max(end.roundedDown(), 1))
+	}
+	return g
+}
+
+// Glance is for a reminder that had to be read after all. Its Route differs from that of a glance.
+func (e *Event) Glance() Glance {
+	return Glance{OnlySchedules: true, Route: maphash.Comparable(routeSeed, [2]string{e.Destination, e.Region}), Deadline: e.Deadline}
 }

@@ -26,12 +26,14 @@ const (
 	flagCancel
 	flagCancelAsker
 	flagRecordKeyIsKey
-	// The rest are of the second format level.
+	// These are of the second format level.
 	flagErased
 	flagWindow
 	flagTracestate
 	flagCancelTracestate
 	flagCopy
+	// This is of the third.
+	flagCarried
 )
 
 // Append adds the record's stored form to b. The id is not in it: it is the row's key.
@@ -42,7 +44,8 @@ func (r *Record) Append(b []byte) []byte {
 		flagIf(r.Cancel != nil, flagCancel) | flagIf(r.Cancel != nil && r.Cancel.Asker != nil, flagCancelAsker) |
 		flagIf(len(r.Asker.Key) > 0 && string(r.Asker.Key) == r.Key, flagRecordKeyIsKey) |
 		flagIf(r.Opens != 0 || r.Closes != 0, flagWindow) | flagIf(r.Asker.Tracestate != "", flagTracestate) |
-		flagIf(r.Cancel != nil && r.Cancel.Asker != nil && r.Cancel.Asker.Tracestate != "", flagCancelTracestate) | flagIf(r.Copy != 0, flagCopy)
+		flagIf(r.Cancel != nil && r.Cancel.Asker != nil && r.Cancel.Asker.Tracestate != "", flagCancelTracestate) |
+		flagIf(r.Copy != 0, flagCopy) | flagIf(r.Carried != nil, flagCarried)
 
 	w := wire.Writer(append(b, recordVersion, byte(r.State), byte(r.Reason), byte(r.Unknown)))
 	w.Uint(flags)
@@ -104,6 +107,9 @@ func (r *Record) Append(b []byte) []byte {
 		w = append(w, byte(r.Copy))
 		writeOthers(&w, r.Others)
 	}
+	if flags&flagCarried != 0 {
+		r.Carried.write(&w)
+	}
 	return w
 }
 
@@ -163,6 +169,9 @@ func DecodeRecord(id string, b []byte) (Record, error) {
 			in.Fail()
 			r.Copy = 0
 		}
+	}
+	if flags&flagCarried != 0 {
+		r.Carried = new(readBody(&in))
 	}
 	return r, in.Done()
 }

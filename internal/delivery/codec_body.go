@@ -32,16 +32,21 @@ func (body *Body) write(w *wire.Writer) {
 		w.String(h.Key)
 		w.Bytes(h.Value)
 	}
-	at := -1
-	if len(body.Payload) > 0 {
-		at = bytes.Index(body.Original.Value, body.Payload)
-	}
+	at := body.payloadAt()
 	w.Int(int64(at))
 	if at < 0 {
 		w.Bytes(body.Payload)
 	} else {
 		w.Int(int64(len(body.Payload)))
 	}
+}
+
+// payloadAt returns the first place where the payload stands in the original, or -1.
+func (body *Body) payloadAt() int {
+	if len(body.Payload) == 0 {
+		return -1
+	}
+	return bytes.Index(body.Original.Value, body.Payload)
 }
 
 func readBody(in *wire.Reader) Body {

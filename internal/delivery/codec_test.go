@@ -54,6 +54,13 @@ func secondLevelRecord() *Record {
 	return r
 }
 
+// carrier is of the third format level.
+func carrier() *Record {
+	r := fullRecord()
+	r.Carried = fullBody()
+	return r
+}
+
 func fullBody() *Body {
 	return &Body{Payload: []byte(`{"a":1}`), Original: contract.Message{
 		Key: []byte("a_7f31"), Value: []byte(`{"payload":{"a":1}}`), Headers: []contract.Header{{Key: "traceparent", Value: []byte("t1")}},
@@ -116,6 +123,7 @@ var goldens = map[string]struct {
 	"record_v1_short":  {&Record{ID: "rent", Key: "rent", State: Eligible, Asker: Asker{Key: []byte("rent")}}, decodeRecord},
 	"record_v1_erased": {erasedRecord(), decodeRecord},
 	"record_v1_level2": {secondLevelRecord(), decodeRecord},
+	"record_v1_level3": {carrier(), decodeRecord},
 	"body_v1":          {fullBody(), decodeBody},
 	"body_v1_nulls":    {&Body{Original: contract.Message{Value: []byte{}, Headers: []contract.Header{{Key: "null"}}}}, decodeBody},
 	"evidence_v1":      {fullEvidence(), decodeEvidence},
@@ -166,7 +174,7 @@ func TestSamplesSetEveryField(t *testing.T) {
 		}
 	}
 	record := secondLevelRecord()
-	record.Copy, record.Others = firstCopy().Copy, firstCopy().Others
+	record.Copy, record.Others, record.Carried = firstCopy().Copy, firstCopy().Others, fullBody()
 	if got, err := decodeRecord(record.Append(nil)); err != nil || !reflect.DeepEqual(got, stored(record)) {
 		t.Errorf("read %+v, %v\nwant %+v", got, err, record)
 	}

@@ -4,10 +4,11 @@ import (
 	"time"
 
 	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/wire"
 )
 
-// Record is everything that the ledger knows about one reminder, except its
-// Body. The zero Record is an id that the ledger does not hold.
+// Record is everything that the ledger knows about one reminder, except a Body that
+// is kept apart. The zero Record is an id that the ledger does not hold.
 type Record struct {
 	// ID names the record in its shard. It is the event's id, except in a copy after the first.
 	ID, Key, Type       string
@@ -73,6 +74,8 @@ type Record struct {
 	// Joined are the correlation ids of repeats that also wait for an answer.
 	Joined   []string
 	Timeline []Entry
+	// Carried is its body, unless it has none or that is kept apart. It is of the third format level.
+	Carried *Body
 }
 
 // Lease is the ledger's note that a call may be under way.
@@ -103,11 +106,40 @@ type Asker struct {
 	Tracestate string
 }
 
-// Body is the bulky part of a reminder. It is written once, apart from the
-// Record, and erased when the reminder is delivered or suppressed.
+// Body is the bulky part of a reminder, which is erased when that is delivered or suppressed.
+// A small one is carried in each version of the Record. Any other is written once, apart from it.
 type Body struct {
 	Original contract.Message
 	Payload  []byte
+}
+
+// maxCarried is about where writing a body again with its lease costs more than the two
+// records that would add and delete it.
+const maxCarried = 512
+
+// Size is about how many bytes it is stored in.
+func (body *Body) Size() int {
+	size := len(body.Original.Key) + len(body.Original.Value)
+	for _, h := range body.Original.Headers {
+		size += len(h.Key) + len(h.Value)
+	}
+	if body.payloadAt() < 0 {
+		size += len(body.Payload)
+	}
+	return size
+}
+
+// Keep gives the record a new body, and returns it if it must be written apart.
+func (r *Record) Keep(body *Body, level wire.Level) (apart *Body) {
+	r.Carried = nil
+	switch {
+	case !r.HasBody():
+	case level < wire.Level3 || body.Size() > maxCarried:
+		return body
+	default:
+		r.Carried = body
+	}
+	return nil
 }
 
 // Arrival is an event with the record that it came in.
@@ -135,6 +167,9 @@ func (r *Record) Called() bool {
 
 // HasBody reports whether the ledger keeps a Body for the record.
 func (r *Record) HasBody() bool { return r.State.isReminder() && !r.State.Final() }
+
+// BodyApart reports whether that has a row of its own.
+func (r *Record) BodyApart() bool { return r.HasBody() && r.Carried == nil }
 
 // unsettled reports whether a call's result, a lookup or a person must speak first.
 func (r *Record) unsettled() bool { return r.State == Leased || r.State == Review || r.AwaitsLookup }

@@ -21,7 +21,7 @@ type Effects struct {
 	Outcomes []contract.Outcome
 	// Tier is the retry tier that gets a ticket, or zero.
 	Tier time.Duration
-	// Body is to be stored. NewPayload replaces only the stored payload.
+	// Body is to be stored, as Record.Keep says. NewPayload replaces only the stored payload.
 	Body       *Body
 	NewPayload []byte
 	// Skipped says why an operator's command did not do what was asked, even if it changed the record.
@@ -223,7 +223,7 @@ func (s *step) end(state State, reason Reason, detail string) {
 	if state == Delivered && s.Cancel != nil && s.Cancel.Asker != nil {
 		s.reject(*s.Cancel.Asker, nil, contract.ReasonCancelTooLate, "the call was already under way, and was accepted")
 	}
-	s.Cancel = nil
+	s.Cancel, s.Carried = nil, nil
 	// A reply may echo the payload, so it goes too, unless repeats are owed it.
 	if !s.policy.AnswerRepeats {
 		s.Response = ""

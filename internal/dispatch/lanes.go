@@ -78,6 +78,7 @@ type lane struct {
 	// Each outstanding job counts as a slot, except the first ahead of them.
 	outstanding, ahead, slots int
 	finishing                 admission.Pace
+	quickest                  quickest
 	// Of those jobs, so many are lookups, and so many are calls by a way that is blind.
 	lookupsOut, blind int
 	lookupsHang       bool

@@ -40,6 +40,7 @@ type Options struct {
 // Engine is not safe for concurrent use; only the jobs that it hands out are.
 type Engine struct {
 	Results Results
+	Pacing  Pacing
 
 	cfg       *config.Config
 	layout    topics.Layout

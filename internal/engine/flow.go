@@ -37,8 +37,10 @@ import (
 //     counts against the concurrency limit. At an ordered destination it holds its key.
 
 // Intake (1) stages the records that were read for a shard, as intake.Decode has
-// parsed them. It returns those that the open transaction has no room for.
+// parsed them. It returns those that the open transaction has no room for, or that
+// had better wait for a call to end (pacing.go).
 func (e *Engine) Intake(number int32, items []intake.Item, now time.Time) (rest []intake.Item) {
+	e.Pacing.waiting = false
 	_, s := e.find(number)
 	if s == nil {
 		return nil
@@ -50,6 +52,9 @@ func (e *Engine) Intake(number int32, items []intake.Item, now time.Time) (rest 
 			return items[i:]
 		}
 		item := &items[i]
+		if e.Pacing.waiting = e.shouldWait(s, item, now); e.Pacing.waiting {
+			return items[i:]
+		}
 		if !s.Consume(item.Inbox, item.Offset) {
 			continue
 		}
@@ -133,9 +138,19 @@ func (e *Engine) Advance(now time.Time) (inquiries []*dispatch.Job, wake time.Ti
 	if e.countServing() != e.serving {
 		e.reshare(now)
 	}
-	wake = delay.Earliest(wake, e.loansEnd(now), e.scheduler.Dispatch(now, &e.shared.Room, e.begin))
+	wake = delay.Earliest(wake, e.loansEnd(now), e.dispatch(now))
+	if e.Pacing.waiting {
+		wake = delay.Earliest(wake, now.Add(pacingCheck))
+	}
 	inquiries, e.inquiries = e.inquiries, nil
 	return inquiries, wake
+}
+
+func (e *Engine) dispatch(now time.Time) (wake time.Time) {
+	room := &e.shared.Room
+	defer func(was ledger.Kind) { room.For = was }(room.For)
+	room.For, e.Pacing.undispatched = ledger.ForCalls, 0
+	return e.scheduler.Dispatch(now, room, e.begin)
 }
 
 // begin leases a call. An inquiry, which is a precheck or a lookup, changes nothing at

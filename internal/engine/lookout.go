@@ -20,6 +20,9 @@ const maxWarnings = 500_000
 // Lookout notes what the unread records of one partition of the input or the inbox would bar,
 // unless they are known to be aborted. It needs no engine, and serves every shard that is being taken over.
 type Lookout struct {
+	// Scout, unless it is nil, is shown the records too.
+	Scout *Scout
+
 	found []finding
 	// end is after the last record, and overflowEnd after the last one that found had no room for.
 	end, overflowEnd int64
@@ -38,14 +41,15 @@ func (l *Lookout) Read(ctx context.Context, cfg *config.Config, shards int32, re
 	for _, r := range records {
 		if r.Attrs.IsControl() {
 			l.decide(r)
+			l.show(r, intake.Bar{Idle: true}, now)
 			continue
 		}
 		l.end = r.Offset + 1
-		bar, later := intake.Bars(ctx, cfg, shards, r, now)
+		bar, later := intake.Bars(ctx, cfg, shards, r, l.Scout != nil, now)
 		for later != nil && again(later) {
-			bar, later = intake.Bars(ctx, cfg, shards, r, now)
+			bar, later = intake.Bars(ctx, cfg, shards, r, l.Scout != nil, now)
 		}
-		if bar.Empty() {
+		if l.show(r, bar, now); bar.Empty() {
 			continue
 		}
 		note := func(subject ledger.Subject) {
@@ -64,6 +68,12 @@ func (l *Lookout) Read(ctx context.Context, cfg *config.Config, shards int32, re
 		if bar.All {
 			note(ledger.Everything)
 		}
+	}
+}
+
+func (l *Lookout) show(r *kgo.Record, bar intake.Bar, now time.Time) {
+	if l.Scout != nil {
+		l.Scout.note(r, bar, now)
 	}
 }
 

@@ -105,7 +105,7 @@ func TestAPlainEventMayBeAvro(t *testing.T) {
 	assert.Equal(t, eventOf(t, cfg, contract.Message{Value: []byte(`{"id": "a", "payload": {"n": 1, "kind": "due"}}`)}).Hash, e.BareHash)
 
 	event["action"] = "cancel"
-	bar, _ := Bars(t.Context(), cfg, 1, &kgo.Record{Topic: "reminders", Value: write(event)}, now)
+	bar, _ := Bars(t.Context(), cfg, 1, &kgo.Record{Topic: "reminders", Value: write(event)}, true, now)
 	assert.Equal(t, []string{"a"}, bar.IDs)
 	event["action"] = "cancle"
 	assert.Equal(t, "a", read(t, cfg, contract.Message{Value: write(event)}).Refusal.ID)
@@ -192,12 +192,12 @@ func TestOnlyARecordThatNeedsTheRegistryWaitsForIt(t *testing.T) {
 	item, later := Decode(t.Context(), cfg, 1, with(), now)
 	assert.ErrorContains(t, later, "schema 1 cannot be had: the registry answered 503")
 	assert.Nil(t, item.Arrival)
-	bar, later := Bars(t.Context(), cfg, 1, with(), now)
+	bar, later := Bars(t.Context(), cfg, 1, with(), true, now)
 	assert.True(t, bar.Empty() && later != nil)
 
 	item, later = Decode(t.Context(), cfg, 1, with("kind", "other"), now)
 	assert.True(t, item.Skipped && later == nil)
-	bar, later = Bars(t.Context(), cfg, 1, with("action", "cancel", "id", "a"), now)
+	bar, later = Bars(t.Context(), cfg, 1, with("action", "cancel", "id", "a"), true, now)
 	assert.True(t, len(bar.IDs) == 1 && later == nil)
 }
 
@@ -248,7 +248,7 @@ func FuzzFraming(f *testing.F) {
 		m.Key = key
 		for _, cfg := range all {
 			reading, later := Read(t.Context(), cfg, m, time.Time{}, contract.At(now))
-			bar, _ := Bars(t.Context(), cfg, 1, stream.RecordOf("reminders", 0, m), now)
+			bar, _ := Bars(t.Context(), cfg, 1, stream.RecordOf("reminders", 0, m), true, now)
 			switch r := reading.Refusal; {
 			case later != nil:
 				t.Fatal(later)

@@ -117,6 +117,9 @@ func (b *buffer) record(id string, seq uint64) (r *delivery.Record) {
 
 // body returns a reminder's newest body, or nil if that is missing or unreadable.
 func (b *buffer) body(r *delivery.Record) *delivery.Body {
+	if r.Carried != nil {
+		return r.Carried
+	}
 	for _, p := range slices.Backward(b.parts) {
 		if row := p.rows[r.ID]; row != nil && row.body != nil {
 			return row.body
@@ -147,7 +150,7 @@ func (b *buffer) note(kind byte, name string) []byte {
 	return value
 }
 
-// put replaces a reminder's record; nil deletes it. body is nil if unchanged.
+// put replaces a reminder's record; nil deletes it. body is nil unless a new one is kept apart.
 func (b *buffer) put(id string, old, next *delivery.Record, body *delivery.Body) {
 	p, size := b.open(), 0
 	r := p.rows[id]
@@ -159,13 +162,13 @@ func (b *buffer) put(id string, old, next *delivery.Record, body *delivery.Body)
 			size += rowBytes*max(len(next.Timeline), 1) + len(next.Response) + len(next.Asker.Traceparent) + len(next.Asker.Tracestate) + len(next.Asker.CorrelationID)
 		}
 	}
+	if next != nil && next.Carried != nil && (r.new == nil || r.new.Carried != next.Carried) {
+		size += next.Carried.Size()
+	}
 	r.new = next
 	if body != nil {
 		r.body = body
-		size += len(body.Original.Value) + len(body.Payload)/2
-		for _, h := range body.Original.Headers {
-			size += len(h.Key) + len(h.Value)
-		}
+		size += body.Size()
 	}
 	p.bytes += size
 	b.room.bytes[b.room.For] += size

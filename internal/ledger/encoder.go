@@ -36,7 +36,7 @@ func (e *encoder) encode(p *part) {
 		if r.new != nil {
 			r.value = e.fill(r.new.Append)
 		}
-		if r.body != nil && r.new != nil && r.new.HasBody() {
+		if r.body != nil && r.new != nil && r.new.BodyApart() {
 			r.bodyValue = e.fill(r.body.Append)
 		}
 	}
@@ -48,8 +48,8 @@ func (e *encoder) changes(p *part) []statestore.Change {
 	changes := e.scratch[:0]
 	for _, r := range p.order {
 		changes = append(changes, statestore.Change{Key: r.key, Value: r.value, Old: r.old, New: r.new})
-		keeps := r.new != nil && r.new.HasBody()
-		if r.old != nil && r.old.HasBody() && (!keeps || r.old.Seq != r.new.Seq) {
+		keeps := r.new != nil && r.new.BodyApart()
+		if r.old != nil && r.old.BodyApart() && (!keeps || r.old.Seq != r.new.Seq) {
 			changes = append(changes, statestore.Change{Key: e.bodyKey(r.old.Seq)})
 		}
 		if keeps && r.body != nil {

@@ -44,7 +44,11 @@ func (s *Shard) transition(old *delivery.Record, in delivery.Input, now time.Tim
 	if !fx.Changed {
 		return r, fx
 	}
-	s.put(r.ID, old, r, fx.Body)
+	var apart *delivery.Body
+	if fx.Body != nil {
+		apart = r.Keep(fx.Body, s.level)
+	}
+	s.put(r.ID, old, r, apart)
 	s.outbox.Changed(r, fx, now)
 	if old != nil && old.Turn() != delivery.TurnNone && r.Turn() == delivery.TurnNone {
 		s.lines.changed(r)

@@ -28,6 +28,10 @@ const (
 	// A scan is broken off after scanRound, to skip what has been read meanwhile, or after
 	// scanPatience if nothing comes.
 	scanRound, scanPatience = 250 * time.Millisecond, 10 * time.Second
+	// For its first headStart a look ahead serves the scout too, and a backlog of over smallBacklog
+	// offsets is not read, so that it need not pass through the store.
+	headStart    = time.Second
+	smallBacklog = 4096
 	// maxScans bounds the memory for fetches.
 	maxScans = 4
 )
@@ -51,14 +55,16 @@ type lookout struct {
 	// inUse has a value while somebody does.
 	inUse chan struct{}
 	engine.Lookout
-	next  int64
-	moved time.Time
+	next         int64
+	began, moved time.Time
 	// waited is how long it has for the schema registry, and blind that it has given up on a record.
 	waited time.Duration
 	blind  bool
 }
 
-func newLookout() *lookout { return &lookout{inUse: make(chan struct{}, 1), moved: time.Now()} }
+func newLookout() *lookout {
+	return &lookout{inUse: make(chan struct{}, 1), began: time.Now(), moved: time.Now()}
+}
 
 // use keeps the shared lookouts until done is called.
 func (ls *lookouts) use() (done func()) {
@@ -175,7 +181,10 @@ func (t *takeover) scanRound(ctx context.Context, l *lookout, r stream.Range) er
 	began := time.Now()
 	r.Uncommitted, r.Markers, r.Waiting = true, true, t.waitFor
 	err = stream.Scan(round, t.admin, r, func(records []*kgo.Record, next int64) error {
-		l.next, l.moved = next, time.Now()
+		l.next, l.moved, l.Scout = next, time.Now(), nil
+		if time.Since(l.began) < headStart {
+			l.Scout = &t.loop.scout.Scout
+		}
 		// Other shards rely on this lookout, so the end of one tenure must not make it pass over a record.
 		l.Read(context.WithoutCancel(ctx), t.Config(), t.layout.Shards, records, l.moved, func(later *registry.Later) bool { return t.waitForRegistry(l, later) })
 		if time.Since(began) > scanRound {

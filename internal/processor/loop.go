@@ -25,6 +25,7 @@ type loop struct {
 	seat      *seat
 	journal   *journal.File
 	lookouts  lookouts
+	scout     *scout
 	// drainLimit bounds a handover: the longest call, and its commit.
 	drainLimit time.Duration
 	// work ends when the loop has, or is given up on. Every other goroutine is one of workers.
@@ -56,7 +57,7 @@ func newLoop(work context.Context, s *site, r *reader, c *committer) *loop {
 		site: s, reader: r, committer: c, callers: newCallers(cfg, s.tracer, s.managedCalls), copies: newCopies(s), drainLimit: drainLimit,
 		lookouts: lookouts{scans: make(chan struct{}, maxScans)}, work: work, tasks: make(chan func(time.Time)),
 		machine: ownership.New(drainLimit, cfg.SessionTimeout), takeovers: map[int32]*takeover{},
-		journal: s.openJournal(), departure: departure{released: make(chan struct{})},
+		scout: &scout{site: s, wished: make(chan struct{}, 1)}, journal: s.openJournal(), departure: departure{released: make(chan struct{})},
 	}
 	l.seat = newSeat(l.copies, l.spawn)
 	var seed [32]byte
@@ -117,19 +118,21 @@ func (l *loop) run(ctx context.Context) error {
 
 // advance does what is now possible, and returns when something will next be.
 func (l *loop) advance() (wake time.Time) {
-	now := time.Now()
 	if l.managed != nil {
 		l.engine.Refresh(l.managed.TakeChanged())
+	}
+	reports := l.callers.collect()
+	now := time.Now() // only now, or an outcome could be dated before its call
+	for _, report := range reports {
+		l.engine.Finish(report, now)
 	}
 	if c := &l.unstaged; len(c.items) > 0 && c.tenure.Held() {
 		c.items = l.engine.Intake(c.tenure.Shard, c.items, now)
 	} else {
 		*c = chunk{}
 	}
-	reports := l.callers.collect()
-	now = time.Now() // or an outcome could be dated before its call
-	for _, report := range reports {
-		l.engine.Finish(report, now)
+	if l.engine.Pacing.TakeWish() {
+		stream.Signal(l.scout.wished)
 	}
 	stopBy := l.stopIfDue(now)
 	actions, leaveBy := l.machine.Tick(now, func(number int32) bool { return l.engine.Drained(number, now) })
@@ -141,7 +144,7 @@ func (l *loop) advance() (wake time.Time) {
 	inquiries, wake := l.engine.Advance(time.Now())
 	l.callers.start(inquiries)
 	wake = delay.Earliest(wake, leaveBy, stopBy, l.startCommit(now))
-	if len(l.unstaged.items) > 0 && l.engine.HasRoom() {
+	if len(l.unstaged.items) > 0 && l.engine.HasRoom() && !l.engine.Pacing.Waiting() {
 		return now
 	}
 	return wake

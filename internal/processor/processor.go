@@ -196,7 +196,8 @@ func (p *Processor) serve(ctx context.Context, group *stream.Group) error {
 	janitor := &janitor{copies: l.copies, seat: l.seat, movedAt: map[int32]time.Time{}}
 	l.spawn(func(ctx context.Context) { l.reader.run(ctx, l.reopen) })
 	l.spawn(func(ctx context.Context) { l.committer.run(ctx, group) })
-	l.spawn(func(ctx context.Context) { p.unread.run(ctx, l.positions) })
+	l.spawn(func(ctx context.Context) { p.unread.run(ctx, l) })
+	l.spawn(func(ctx context.Context) { l.scout.run(ctx, l) })
 	for _, work := range []func(context.Context){
 		p.keepHistory, p.watchLevel, p.watchChangelog, p.watchForStalls, p.removeFormerSelf, l.probe, l.copies.keepCurrent, l.seat.run, janitor.run,
 		l.copies.scrub, p.completeFinders, p.watchManaged,

@@ -66,10 +66,13 @@ func (l *loop) carryOut(actions []ownership.Action) {
 			l.engine.Open(t.restored, time.Now())
 			t.copy.open.Store(true)
 			l.raiseLevel(l.engine.Level()) // the shard may have shown a higher one
-			l.reader.follow(t)
+			if t.inputEnd.Load()-t.restored.Position.Input.Offset <= smallBacklog {
+				t.follow()
+			}
 		case ownership.Drain:
 			l.engine.Drain(a.Tenure.Shard, time.Now())
 			l.reader.unfollow(a.Tenure)
+			l.takeovers[a.Tenure.Shard].followed = true // and never again
 		case ownership.PassOn:
 			l.engine.PassOn(a.Tenure.Shard, time.Now())
 		case ownership.Release:

@@ -31,6 +31,8 @@ type takeover struct {
 	groupOffset int64
 	// restored belongs to the loop. It is nil until the shard is open.
 	restored *ledger.Restored
+	// followed belongs to it too, and says that the reader has been given the shard.
+	followed bool
 }
 
 // run returns when the tenure has ended, and with it ctx.
@@ -100,15 +102,28 @@ func (t *takeover) restore(ctx context.Context) error {
 // catchUp lets the shard serve all that no unread record may bar, and then the rest.
 func (t *takeover) catchUp(ctx context.Context, input stream.Log, from ledger.Position) {
 	var unread ledger.Unread
+	follow := time.AfterFunc(headStart, func() { t.whileHeld(func(*ledger.Shard) { t.follow() }) })
+	defer follow.Stop()
 	ok := t.retry(ctx, func() (err error) {
 		unread, err = t.lookAhead(ctx, input, from)
 		return err
 	})
 	if ok {
 		t.waitFor("")
-		t.whileHeld(func(s *ledger.Shard) { s.Ahead.Looked(unread) })
+		t.whileHeld(func(s *ledger.Shard) {
+			s.Ahead.Looked(unread)
+			t.follow()
+		})
 		t.retry(ctx, func() error { return t.awaitForwards(ctx, input.Topic) })
 		t.waitFor("")
+	}
+}
+
+// follow has the shard's input and inbox read. It is for the loop.
+func (t *takeover) follow() {
+	if !t.followed {
+		t.followed = true
+		t.loop.reader.follow(t)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/duebell/duebell/internal/engine"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/stream"
 )
@@ -20,15 +21,10 @@ const unreadEvery = 5 * time.Second
 // ask the reader, so it sees a reader that has stopped for any reason.
 type unreadWatch struct {
 	*site
-	trails map[topicPartition]*trail
+	trails map[engine.Place]*trail
 	// answeredAt is when the broker last told it the ends.
 	answeredAt time.Time
 	found      atomic.Pointer[unreadReport]
-}
-
-type topicPartition struct {
-	topic string
-	shard int32
 }
 
 type unreadReport struct {
@@ -68,10 +64,10 @@ func (t *trail) follow(position int64, log stream.Bounds, now time.Time) (waited
 	return waited, min(waited, now.Sub(t.movedAt))
 }
 
-func (w *unreadWatch) run(ctx context.Context, positions func(context.Context) map[topicPartition]int64) {
+func (w *unreadWatch) run(ctx context.Context, l *loop) {
 	for w.answeredAt = time.Now(); stream.Sleep(ctx, unreadEvery); {
 		asking, cancel := context.WithTimeout(ctx, unreadEvery)
-		report, err := w.look(asking, positions(asking))
+		report, err := w.look(asking, l.positions(asking, onlyServing))
 		cancel()
 		switch {
 		case err == nil:
@@ -83,19 +79,14 @@ func (w *unreadWatch) run(ctx context.Context, positions func(context.Context) m
 	}
 }
 
-func (w *unreadWatch) look(ctx context.Context, positions map[topicPartition]int64) (unreadReport, error) {
-	report, logs, trails := unreadReport{byShard: map[int32]*query.Unread{}}, map[string]map[int32]stream.Bounds{}, map[topicPartition]*trail{}
-	for at := range positions {
-		if logs[at.topic] != nil {
-			continue
-		}
-		var err error
-		if logs[at.topic], err = stream.LogBounds(ctx, w.admin, at.topic); err != nil {
-			return report, err
-		}
+func (w *unreadWatch) look(ctx context.Context, positions map[engine.Place]int64) (unreadReport, error) {
+	report, trails := unreadReport{byShard: map[int32]*query.Unread{}}, map[engine.Place]*trail{}
+	logs, err := logsOf(ctx, w.admin, positions)
+	if err != nil {
+		return report, err
 	}
 	for at, position := range positions {
-		t, log := w.trails[at], logs[at.topic][at.shard]
+		t, log := w.trails[at], logs[at.Topic][at.Shard]
 		if t == nil {
 			t = new(trail)
 		}
@@ -104,24 +95,35 @@ func (w *unreadWatch) look(ctx context.Context, positions map[topicPartition]int
 		if stalled < query.StallAfter {
 			stalled = 0
 		}
-		if other := report.byShard[at.shard]; stalled == 0 && (waited < query.LateAfter || other != nil) {
+		if other := report.byShard[at.Shard]; stalled == 0 && (waited < query.LateAfter || other != nil) {
 			continue
 		}
 		if waits, behindTransaction := w.probe(ctx, at, t.position, log.End); waits {
-			report.byShard[at.shard] = &query.Unread{Topic: at.topic, Offset: t.position, Waited: waited.Seconds(), Stall: stalled.Seconds(), Transaction: behindTransaction}
+			report.byShard[at.Shard] = &query.Unread{Topic: at.Topic, Offset: t.position, Waited: waited.Seconds(), Stall: stalled.Seconds(), Transaction: behindTransaction}
 		}
 	}
 	w.trails = trails
 	return report, nil
 }
 
+// logsOf returns the bounds of the partitions of those topics.
+func logsOf(ctx context.Context, admin *kgo.Client, positions map[engine.Place]int64) (logs map[string]map[int32]stream.Bounds, err error) {
+	logs = map[string]map[int32]stream.Bounds{}
+	for at := range positions {
+		if logs[at.Topic] == nil && err == nil {
+			logs[at.Topic], err = stream.LogBounds(ctx, admin, at.Topic)
+		}
+	}
+	return logs, err
+}
+
 // probe reports whether anything committed waits. Nothing does in a transaction that is
 // still open, or in a gap that compaction has left.
-func (w *unreadWatch) probe(ctx context.Context, at topicPartition, from, to int64) (waits, behindTransaction bool) {
-	stable, _ := stream.StableEnds(ctx, w.admin, at.topic) // without it, the scan decides alone
-	end, known := stable[at.shard]
+func (w *unreadWatch) probe(ctx context.Context, at engine.Place, from, to int64) (waits, behindTransaction bool) {
+	stable, _ := stream.StableEnds(ctx, w.admin, at.Topic) // without it, the scan decides alone
+	end, known := stable[at.Shard]
 	behindTransaction = known && end <= from
-	unread := stream.Range{Topic: at.topic, Partition: at.shard, From: from, To: to, Uncommitted: true, Markers: true}
+	unread := stream.Range{Topic: at.Topic, Partition: at.Shard, From: from, To: to, Uncommitted: true, Markers: true}
 	err := stream.Scan(ctx, w.admin, unread, func(records []*kgo.Record, _ int64) error {
 		if slices.ContainsFunc(records, func(r *kgo.Record) bool {
 			return !behindTransaction || !r.Attrs.IsTransactional() || r.Attrs.IsControl()
@@ -140,18 +142,20 @@ func (w *unreadWatch) report() unreadReport {
 	return unreadReport{}
 }
 
+const anyPhase, onlyServing = false, true
+
 // positions returns how far each open shard has read, unless the loop does not answer.
-func (l *loop) positions(ctx context.Context) map[topicPartition]int64 {
-	positions, _ := ask(ctx, l, func(time.Time) map[topicPartition]int64 {
-		names, positions := l.Config().Topics, map[topicPartition]int64{}
+func (l *loop) positions(ctx context.Context, serving bool) map[engine.Place]int64 {
+	positions, _ := ask(ctx, l, func(time.Time) map[engine.Place]int64 {
+		names, positions := l.Config().Topics, map[engine.Place]int64{}
 		for _, number := range l.machine.Shards() {
 			s := l.engine.Shard(number)
-			if s == nil || s.Phase() != query.Serving {
+			if s == nil || serving && s.Phase() != query.Serving {
 				continue
 			}
-			positions[topicPartition{names.Input, number}] = s.Position().Input.Offset
+			positions[engine.Place{Topic: names.Input, Shard: number}] = s.Position().Input.Offset
 			if number < l.layout.Shards {
-				positions[topicPartition{names.Inbox(), number}] = s.Position().Inbox.Offset
+				positions[engine.Place{Topic: names.Inbox(), Shard: number}] = s.Position().Inbox.Offset
 			}
 		}
 		return positions

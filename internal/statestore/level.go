@@ -43,8 +43,8 @@ func (s *Store) Level() wire.Level {
 }
 
 // raiseLevel migrates the store, before the first row of a higher level is written.
-// Until then an older build can still open it. The second level's layout is the
-// first's, with further notes, so only the mark changes.
+// Until then an older build can still open it. Every level so far has the
+// first one's layout, with further notes and fields, so only the mark changes.
 func (s *Store) raiseLevel(value []byte) error {
 	level, err := decodeLevel(value)
 	s.levelMu.Lock()

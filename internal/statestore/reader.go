@@ -111,7 +111,7 @@ func (r *Reader) RecordAt(seq uint64) (*delivery.Record, error) {
 	return &record, err
 }
 
-// Body returns the body of the reminder with this Seq, or nil.
+// Body returns the body that is kept apart for the reminder with this Seq, or nil.
 func (r *Reader) Body(seq uint64) (*delivery.Body, error) {
 	value, err := r.row(seq, bodyRow)
 	if value == nil {
@@ -135,6 +135,9 @@ func (s *Shard) Body(id string) (*delivery.Body, error) {
 	record, err := r.Record(id)
 	if record == nil || err != nil {
 		return nil, err
+	}
+	if record.Carried != nil {
+		return record.Carried, nil
 	}
 	return r.Body(record.Seq)
 }

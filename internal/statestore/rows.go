@@ -3,7 +3,7 @@ package statestore
 import "slices"
 
 // Reminders visits every reminder in order of arrival, with its record and its body
-// as the changelog has them. body is nil if there is none.
+// as the changelog has them. body is nil if none is kept apart.
 func (s *Shard) Reminders(visit func(id string, record, body []byte) error) error {
 	var (
 		seq      uint64

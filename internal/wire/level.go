@@ -17,8 +17,10 @@ const (
 	// the mark of a restore, holds and reserves of tokens, results in the inbox, and peers
 	// that prove themselves.
 	Level2 Level = 2
+	// Level3 lets a reminder's record carry its body.
+	Level3 Level = 3
 	// NewestLevel is the highest that this build reads.
-	NewestLevel = Level2
+	NewestLevel = Level3
 )
 
 // ErrLevel is an ErrNewer about a whole ledger, rather than one record.
