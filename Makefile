@@ -83,7 +83,7 @@ drill: ## Break real processes on real Kafka and judge the result (ARGS='--help'
 	go build -o .cache/bin/ ./test/drill
 	exec .cache/bin/drill $(ARGS)
 
-bench: ## Measure against the speed targets and three peers (ARGS='--help')
+bench: ## Measure against the speed targets and four peers (ARGS='--help')
 	go run -C bench . $(ARGS)
 
 kafka: ## Run Apache Kafka on 127.0.0.1:9092 (KAFKA=3.9 ARGS='--port 19092 --nodes 3')

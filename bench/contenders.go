@@ -23,10 +23,11 @@ type contender struct {
 
 var contenders = map[string]contender{
 	"duebell":         duebellWith(""),
-	"bare":            {"Bare", startBare},
+	"bare":            bareWith(inFlight),
 	"spring":          springAs("concurrent"),
 	"spring-blocking": springAs("blocking"),
 	"bullmq":          {"BullMQ", startBullMQ},
+	"river":           {"River", startRiver},
 }
 
 func duebellWith(settings string) contender {
@@ -35,12 +36,14 @@ func duebellWith(settings string) contender {
 	}}
 }
 
-func startBare(ctx context.Context, l *lab, s *system, name string, in input) error {
-	if err := l.createTopic(ctx, name+"_outcomes"); err != nil {
-		return err
-	}
-	return s.start(filepath.Join(l.dir, "bare"), "--brokers", l.brokers, "--topic", in.topic,
-		"--name", name, "--url", l.receiver.url(), "--calls", strconv.Itoa(inFlight))
+func bareWith(calls int) contender {
+	return contender{"Bare", func(ctx context.Context, l *lab, s *system, name string, in input) error {
+		if err := l.createTopic(ctx, name+"_outcomes"); err != nil {
+			return err
+		}
+		return s.start(filepath.Join(l.dir, "bare"), "--brokers", l.brokers, "--topic", in.topic,
+			"--name", name, "--url", l.receiver.url(), "--calls", strconv.Itoa(calls))
+	}}
 }
 
 func springAs(form string) contender {
@@ -77,7 +80,7 @@ func startBullMQ(ctx context.Context, l *lab, s *system, name string, in input) 
 		return err == nil && conn.Close() == nil
 	})
 	if err == nil {
-		err = enqueue(ctx, port, in.batch)
+		err = enqueue(exec.CommandContext(ctx, "node", "peers/bullmq/enqueue.js", port), in.batch)
 	}
 	workers := min(runtime.NumCPU(), 4)
 	for i := 0; i < workers && err == nil; i++ {
@@ -86,8 +89,21 @@ func startBullMQ(ctx context.Context, l *lab, s *system, name string, in input) 
 	return err
 }
 
-func enqueue(ctx context.Context, port string, b batch) error {
-	cmd := exec.CommandContext(ctx, "node", "peers/bullmq/enqueue.js", port)
+// startRiver fills a new PostgreSQL with the batch, then starts a worker.
+func startRiver(ctx context.Context, l *lab, s *system, name string, in input) error {
+	program := filepath.Join(l.dir, "river")
+	database, err := l.startPostgres(ctx, s, name)
+	if err == nil {
+		err = enqueue(exec.CommandContext(ctx, program, "--database", database, "--enqueue"), in.batch)
+	}
+	if err == nil {
+		err = s.start(program, "--database", database, "--url", l.receiver.url(), "--calls", strconv.Itoa(inFlight))
+	}
+	return err
+}
+
+// enqueue gives a program the batch's events, one for each line.
+func enqueue(cmd *exec.Cmd, b batch) error {
 	cmd.Stderr = os.Stderr
 	pipe, err := cmd.StdinPipe()
 	if err != nil {

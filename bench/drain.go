@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -17,6 +18,7 @@ type drained struct {
 	cpu, brokerCPU time.Duration
 	peakMB         float64
 	repeats        int
+	inOrder        bool
 }
 
 func (d drained) rate() float64 { return float64(len(d.calls)) / d.took.Seconds() }
@@ -45,7 +47,7 @@ func (l *lab) timeDrain(ctx context.Context, s *system, t *tally) (drained, erro
 	return drained{
 		calls: t.accepted, took: time.Unix(0, t.accepted[t.wanted-1]).Sub(began),
 		cpu: s.cpu() - cpu, brokerCPU: cpuTime(l.brokerPID) - brokerCPU,
-		peakMB: s.peakMB(), repeats: repeats,
+		peakMB: s.peakMB(), repeats: repeats, inOrder: slices.IsSorted(t.snapshot().at),
 	}, nil
 }
 

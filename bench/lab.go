@@ -47,7 +47,7 @@ func (l *lab) open(ctx context.Context) (err error) {
 		if err := l.startKafka(ctx, 1); err != nil {
 			return err
 		}
-		l.brokerPID = onlyChild()
+		l.brokerPID = children(os.Getpid())[0] // it has no other yet
 	}
 	if err := l.dial(); err != nil {
 		return err
@@ -123,7 +123,13 @@ func (l *lab) build(ctx context.Context) error {
 	uses := func(peer string) bool {
 		return slices.Contains(l.peers, peer) && (l.wants("backlog") || l.wants("slow"))
 	}
-	if uses("bare") {
+	if uses("river") {
+		if _, err := postgresBin(); err != nil {
+			return err
+		}
+		steps = append(steps, []string{".", "go", "build", "-o", l.dir + "/", "./peers/river"})
+	}
+	if uses("bare") || l.wants("ordered") {
 		steps = append(steps, []string{".", "go", "build", "-o", l.dir + "/", "./peers/bare"})
 	}
 	if uses("spring") || uses("spring-blocking") {

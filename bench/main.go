@@ -1,4 +1,4 @@
-// Command bench measures Duebell against its speed targets and against three
+// Command bench measures Duebell against its speed targets and against four
 // peers, on Apache Kafka. It reads /proc, so it needs Linux. Run it from the
 // root of the repository:
 //
@@ -33,11 +33,14 @@ type scenario struct {
 var scenarios = []scenario{
 	{[]string{"backlog"}, backlog},
 	{[]string{"slow"}, slowReceiver},
+	{[]string{"ordered"}, orderedKey},
 	{[]string{"steady"}, steady},
+	{[]string{"answer"}, answerTime},
 	{[]string{"faults"}, faults},
 	{[]string{"restore"}, restore},
 	{[]string{"limit"}, rateLimit},
 	{[]string{"scheduled", "idle"}, scheduled},
+	{[]string{"ledger"}, largeLedger},
 	{[]string{"hanging"}, hangingBesideStream},
 	{[]string{"hanging-slow"}, hangingBesideBacklog},
 	{[]string{"poison"}, behindPoison},
@@ -58,11 +61,11 @@ var scenarios = []scenario{
 
 var (
 	rowNames = []string{
-		"backlog", "slow", "steady", "faults", "scheduled", "restore", "limit", "idle",
+		"backlog", "slow", "ordered", "steady", "answer", "faults", "scheduled", "ledger", "restore", "limit", "idle",
 		"hanging", "hanging-slow", "poison", "key", "customers", "quota", "destinations", "restart", "herd",
 		"deploy", "pause", "crash", "standby", "search", "records", "managed",
 	}
-	peerNames = []string{"bare", "spring", "spring-blocking", "bullmq"}
+	peerNames = []string{"bare", "spring", "spring-blocking", "bullmq", "river"}
 )
 
 type options struct {
@@ -102,7 +105,7 @@ func parseFlags() (options, error) {
 	only := flag.String("only", strings.Join(rowNames, ","), "`rows` to run; none only writes the report again")
 	peers := flag.String("peers", strings.Join(peerNames, ","), "`peers` to compare with, or none")
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies every count and timed phase")
-	flag.Float64Var(&o.slowShare, "slow-share", 0.2, "the share of the backlog that spring-blocking and bullmq get")
+	flag.Float64Var(&o.slowShare, "slow-share", 0.2, "the share of the backlog that spring-blocking, bullmq and river get")
 	flag.IntVar(&o.runs, "runs", 3, "runs of each measurement")
 	flag.BoolVar(&o.cold, "cold", false, "skip the broker's warm-up, for a quick look")
 	flag.StringVar(&o.bin, "bin", "", "`folder` with processor and retry-router (default: build them)")

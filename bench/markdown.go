@@ -46,8 +46,8 @@ func (b *results) markdown() string {
 		}
 	}
 	out.WriteString("\nFigures are medians. Every run starts new processes; the second half is the pace of the last half of the\n" +
-		"calls, when a JIT compiler is warm and Duebell's intake is over. Duebell's CPU and memory include its router, and\n" +
-		"BullMQ's include Redis. BullMQ's jobs are enqueued before its clock starts. Slow peers may get fewer reminders.\n\n")
+		"calls, when a JIT compiler is warm. Duebell's CPU and memory include its router, BullMQ's Redis and River's\n" +
+		"PostgreSQL. The jobs of those two are enqueued before their clocks start. Slow peers may get fewer reminders.\n\n")
 	for _, setup := range setups {
 		fmt.Fprintf(&out, "- %s: %s\n", strings.Join(bySetup[setup], ", "), setup)
 	}

@@ -31,16 +31,15 @@ func cpuTime(pid int) time.Duration {
 	return time.Duration(user+kernel) * tick
 }
 
-// onlyChild finds the broker, while it is this program's only child.
-func onlyChild() int {
+func children(parent int) (pids []int) {
 	paths, _ := filepath.Glob("/proc/[0-9]*")
 	for _, path := range paths {
 		pid, _ := strconv.Atoi(filepath.Base(path))
-		if fields := stat(pid); fields != nil && fields[1] == strconv.Itoa(os.Getpid()) {
-			return pid
+		if fields := stat(pid); fields != nil && fields[1] == strconv.Itoa(parent) {
+			pids = append(pids, pid)
 		}
 	}
-	return 0
+	return pids
 }
 
 func procField(path, name string) string {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,6 +29,8 @@ type system struct {
 type process struct {
 	cmd  *exec.Cmd
 	gone chan struct{}
+	// killer ends it at once.
+	killer syscall.Signal
 
 	mu   sync.Mutex
 	tail []string
@@ -39,8 +42,13 @@ func newSystem() *system {
 
 // start runs a program with this one's environment.
 func (s *system) start(program string, args ...string) error {
-	p := &process{cmd: exec.Command(program, args...), gone: make(chan struct{})}
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return s.run(exec.Command(program, args...), syscall.SIGKILL)
+}
+
+func (s *system) run(cmd *exec.Cmd, killer syscall.Signal) error {
+	p := &process{cmd: cmd, gone: make(chan struct{}), killer: killer}
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, new(syscall.SysProcAttr))
+	cmd.SysProcAttr.Pdeathsig = killer
 	output, err := p.cmd.StdoutPipe()
 	if err != nil {
 		return err
@@ -175,7 +183,11 @@ func (s *system) kill() { s.signal(syscall.SIGKILL) }
 // signal ignores errors, which mean that the process has already ended.
 func (s *system) signal(sig syscall.Signal) {
 	for _, p := range s.processes {
-		_ = p.cmd.Process.Signal(sig)
+		if sig == syscall.SIGKILL {
+			_ = p.cmd.Process.Signal(p.killer)
+		} else {
+			_ = p.cmd.Process.Signal(sig)
+		}
 	}
 	for _, p := range s.processes {
 		select {
@@ -190,13 +202,21 @@ func (s *system) signal(sig syscall.Signal) {
 func (s *system) cpu() (total time.Duration) {
 	for _, p := range s.processes {
 		total += cpuTime(p.cmd.Process.Pid)
+		for _, child := range children(p.cmd.Process.Pid) {
+			total += cpuTime(child)
+		}
 	}
 	return total
 }
 
-func (s *system) peakMB() (total float64) {
+// peakMB has only the present share of a child, since PostgreSQL's have most of their memory in common.
+func (s *system) peakMB() float64 {
+	kb := 0.0
 	for _, p := range s.processes {
-		total += procKB(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid), "VmHWM") * 1024 / 1e6
+		kb += procKB(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid), "VmHWM")
+		for _, child := range children(p.cmd.Process.Pid) {
+			kb += procKB(fmt.Sprintf("/proc/%d/smaps_rollup", child), "Pss")
+		}
 	}
-	return total
+	return kb * 1024 / 1e6
 }

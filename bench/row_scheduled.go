@@ -61,7 +61,7 @@ func scheduled(ctx context.Context, l *lab) error {
 	r.atMost("Peak memory", ratio, 1.25, "×", detail)
 	r.atMost("Peak memory at the larger size", f.peakMB, 400, "MB", "processor and router, loading included")
 	ratio, detail = pair("rate", "a second")
-	r.atLeast("Rate of a further backlog", ratio, 0.8, detail)
+	r.atLeast("Rate of a further backlog", ratio, 0.9, detail)
 	ratio, detail = pair("lateness p99", "ms")
 	r.atMost("p99 timer lateness", ratio, 1.5, "×", detail)
 	return l.book.put("scheduled", r)

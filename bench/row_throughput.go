@@ -29,7 +29,7 @@ func (l *lab) race(ctx context.Context, r *row, how behaviour, size func(name st
 			r.add(name+" cpu", d.microsEach(d.cpu))
 			r.add(name+" memory", d.peakMB)
 			r.add(name+" repeats", float64(d.repeats))
-			if l.brokerPID != 0 && name != "bullmq" {
+			if l.brokerPID != 0 && name != "bullmq" && name != "river" {
 				r.add(name+" broker cpu", d.microsEach(d.brokerCPU))
 			}
 		}
@@ -41,7 +41,7 @@ func backlog(ctx context.Context, l *lab) error {
 	size := l.count(500_000)
 	r := l.row("Backlog of %s, instant receiver", number(float64(size)))
 	err := l.race(ctx, r, behaviour{}, func(name string) int {
-		if name == "spring-blocking" || name == "bullmq" {
+		if name == "spring-blocking" || name == "bullmq" || name == "river" {
 			return l.count(int(500_000 * l.slowShare))
 		}
 		return size
@@ -55,12 +55,16 @@ func backlog(ctx context.Context, l *lab) error {
 			r.atLeast(what, own/peer, least, versus(own, peer, "a second"))
 		}
 	}
-	compare("Rate against Bare", r.median("bare rate"), 0.6)
-	compare("Rate against the fastest Spring form", max(r.median("spring rate"), r.median("spring-blocking rate")), 1)
+	compare("Rate against Bare", r.median("bare rate"), 0.85)
+	compare("Rate against the fastest Spring form", max(r.median("spring rate"), r.median("spring-blocking rate")), 1.2)
 	// Each run starts a new JVM, so this is the figure that owes nothing to its warming up.
 	compare("The same, against Spring's warm second half",
 		max(r.median("spring late rate"), r.median("spring-blocking late rate")), 1)
 	compare("Rate against BullMQ", r.median("bullmq rate"), 2)
+	compare("Rate against River", r.median("river rate"), 2)
+	if cost, bare := r.median("duebell broker cpu"), r.median("bare broker cpu"); bare > 0 {
+		r.atMost("Broker's CPU for each, against Bare's", cost/bare, 2.5, "×", versus(cost, bare, "µs"))
+	}
 	return l.book.put("backlog", r)
 }
 
@@ -78,7 +82,36 @@ func slowReceiver(ctx context.Context, l *lab) error {
 	}
 	own, limit := r.median("duebell rate"), inFlight/delay.Seconds()
 	r.atLeast("Rate against the limit", own/limit, 0.9, versus(own, limit, "a second"))
+	if bare := r.median("bare rate"); bare > 0 {
+		r.atLeast("Rate against Bare", own/bare, 0.97, versus(own, bare, "a second"))
+	}
 	return l.book.put("slow", r)
+}
+
+// orderedKey takes Bare with one caller for the plain loop.
+func orderedKey(ctx context.Context, l *lab) error {
+	how, b := behaviour{delay: time.Millisecond}, l.batch(l.count(10_000))
+	b.key = func(int) string { return "one" }
+	in, err := l.input(ctx, b)
+	if err != nil {
+		return err
+	}
+	r := l.row("%s under one ordered key, receiver takes 1 ms", number(float64(b.size)))
+	for range l.runs {
+		for _, c := range []contender{duebellWith("    ordered: true\n"), bareWith(1)} {
+			d, err := l.drainOnce(ctx, c, in, how)
+			if err != nil {
+				return err
+			}
+			if !d.inOrder || d.repeats > 0 {
+				return fmt.Errorf("%s did not call each once, in order", c.label)
+			}
+			r.add(c.label, d.rate())
+		}
+	}
+	own, loop := r.median("Duebell"), r.median("Bare")
+	r.atLeast("Rate against a plain loop", own/loop, 0.5, versus(own, loop, "a second"))
+	return l.book.put("ordered", r)
 }
 
 // faults counts only accepted reminders, so the failed tenth is work without credit.

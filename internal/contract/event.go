@@ -40,6 +40,15 @@ type Message struct {
 	Headers []Header
 }
 
+// Size is the bytes of its key, value and headers.
+func (m Message) Size() int {
+	size := len(m.Key) + len(m.Value)
+	for _, h := range m.Headers {
+		size += len(h.Key) + len(h.Value)
+	}
+	return size
+}
+
 // Header returns the last header with that name, in any case, or "".
 func (m Message) Header(name string) string {
 	for i := len(m.Headers) - 1; i >= 0; i-- {

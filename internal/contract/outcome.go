@@ -59,6 +59,16 @@ func IsFailure(outcome string) bool {
 // outcomeOverhead is room for a record batch's own framing.
 const outcomeOverhead = 512
 
+// Size is about how many bytes its Message takes.
+func (o *Outcome) Size() int {
+	const fixed = 320
+	size := fixed + len(o.Key) + len(o.ID) + len(o.Detail) + len(o.Body)
+	if m := o.Original; m != nil && !o.Withheld {
+		size += m.Size() * 4 / 3 // as base64, or with its quotes escaped
+	}
+	return size
+}
+
 // Message encodes the outcome as a record of at most limit bytes. An original
 // that does not fit is replaced by its length and SHA-256; a key or header
 // that is itself over the contract's limit is left out.
@@ -78,7 +88,7 @@ func (o *Outcome) Message(limit int) Message {
 			room -= len(h[1])
 		}
 	}
-	value := o.addFields(OpenObject(make([]byte, 0, 320+len(o.ID)+len(o.Detail)+len(o.Body))))
+	value := o.addFields(OpenObject(make([]byte, 0, o.Size())))
 	if o.Withheld {
 		room = 0
 	}

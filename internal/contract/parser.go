@@ -224,11 +224,7 @@ func (p *Parser) checkSizes(m Message, mapping *Mapping) *Refusal {
 	if len(m.Key) > keyLimit {
 		return tooLarge("record key: %d bytes is over the limit of %d", len(m.Key), keyLimit)
 	}
-	size := 0
-	for _, h := range m.Headers {
-		size += len(h.Key) + len(h.Value)
-	}
-	if size > MaxHeaderBytes {
+	if size := (Message{Headers: m.Headers}).Size(); size > MaxHeaderBytes {
 		return tooLarge("headers: %d bytes is over the limit of %d", size, MaxHeaderBytes)
 	}
 	return nil

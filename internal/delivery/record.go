@@ -119,10 +119,7 @@ const maxCarried = 512
 
 // Size is about how many bytes it is stored in.
 func (body *Body) Size() int {
-	size := len(body.Original.Key) + len(body.Original.Value)
-	for _, h := range body.Original.Headers {
-		size += len(h.Key) + len(h.Value)
-	}
+	size := body.Original.Size()
 	if body.payloadAt() < 0 {
 		size += len(body.Payload)
 	}

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
@@ -126,3 +127,9 @@ func (c *capacity) observeWait(job *Job, took time.Duration, now time.Time) {
 
 // window is how many slots the lane has earned.
 func (l *lane) window() int { return l.standing.Window(l.receiver.claim.Sole, l.receiver.allSlots) }
+
+// mostSlots is how many calls the lane may have under way if no other wants any.
+func (l *lane) mostSlots() int {
+	r := l.receiver
+	return min(l.window(), cmp.Or(r.claim.Limit, r.allSlots), r.allSlots)
+}

@@ -60,6 +60,7 @@ func (s *Scheduler) Done(job *Job, used bool, now time.Time) {
 		job.chance.giveBack()
 	}
 	job.way.ended()
+	job.leaveRun()
 	s.capacity.pools.Release(job.pool)
 	s.capacity.count(job, -1, now)
 	l.nextLikely = time.Time{}

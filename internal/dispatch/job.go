@@ -1,10 +1,12 @@
 package dispatch
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/destination"
 	"github.com/duebell/duebell/internal/journal"
@@ -53,6 +55,9 @@ type Job struct {
 	blind  bool
 	// hung says that its request timed out.
 	hung bool
+	// before and follower are its neighbours in a run, or nil.
+	before, follower *Job
+	ended            atomic.Int32
 
 	// The gate's.
 	meter              *admission.Meter
@@ -120,6 +125,7 @@ func (j *Job) Evidence(result delivery.Result) delivery.Evidence {
 func (j *Job) Note(result delivery.Result) {
 	evidence := j.Evidence(result)
 	j.entry.Finish(&evidence)
+	j.noteEnd(result)
 }
 
 // Conclude returns the result of a job that has been reported, with its entry in the journal.
@@ -127,8 +133,12 @@ func (j *Job) Conclude(result delivery.Result) *journal.Result {
 	return &journal.Result{Shard: j.Shard, Evidence: j.Evidence(result), Entry: j.entry}
 }
 
-// StartBy sets the time after which the gate stays shut.
-func (j *Job) StartBy(t time.Time) { j.startBy = t }
+// StartBy sets the time after which the gate stays shut, for a lease that has just committed.
+func (j *Job) StartBy(t, now time.Time) {
+	if j.startBy = t; j.before != nil {
+		j.startBy = delay.Earliest(t, now.Add(followFor))
+	}
+}
 
 // Wait returns how long until the job should try its Gate, or false if it may
 // never start and must be reported as unstarted.
@@ -139,7 +149,7 @@ func (j *Job) Wait(now time.Time) (time.Duration, bool) {
 	}
 	at := contract.At(startAt)
 	ok := j.Permit.valid() && startAt.Before(j.startBy) && !now.Before(j.lane.heldUntil()) &&
-		at >= j.notBefore && (j.expires == 0 || at < j.expires) && j.hasToken(now) &&
+		at >= j.notBefore && (j.expires == 0 || at < j.expires) && j.hasToken(now) && j.turnInRun() != endedOtherwise &&
 		(j.Managed == nil || j.Managed.Version == j.lane.receiver.managed.version.Load())
 	return startAt.Sub(now), ok
 }
@@ -151,9 +161,9 @@ func (j *Job) hasToken(now time.Time) bool {
 }
 
 // Gate is the last check before the first byte: the lease's window, the
-// reminder's clocks, a cancel, a change of its destination, a hold and the tokens. After false, call Wait again.
+// reminder's clocks, a cancel, a change of its destination, a hold, its turn and the tokens. After false, call Wait again.
 func (j *Job) Gate(now time.Time) bool {
-	if wait, ok := j.Wait(now); !ok || wait > 0 {
+	if wait, ok := j.Wait(now); !ok || wait > 0 || j.turnInRun() != endedDelivered {
 		return false
 	}
 	if j.Kind != Precheck {

@@ -78,10 +78,14 @@ type lane struct {
 	// Each outstanding job counts as a slot, except the first ahead of them.
 	outstanding, ahead, slots int
 	finishing                 admission.Pace
-	quickest                  quickest
+	// These tell whether it Declines further input.
+	quickest   quickest
+	callsSaved int
 	// Of those jobs, so many are lookups, and so many are calls by a way that is blind.
 	lookupsOut, blind int
-	lookupsHang       bool
+	// followers counts those that are behind another of their run.
+	followers   int
+	lookupsHang bool
 	// throttles counts throttled replies in a row, for backing off.
 	throttles int
 	// servedAt and lastOrder are of the latest job.

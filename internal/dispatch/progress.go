@@ -9,7 +9,7 @@ import (
 	"github.com/duebell/duebell/internal/delivery"
 )
 
-// progress is how a lane has fared. It is for people, and steers nothing but Brimming.
+// progress is how a lane has fared. It is for people, and steers only Declines and RunLength.
 type progress struct {
 	// served counts the calls that were not throttled.
 	arrivals, calls, served admission.Tally

@@ -42,7 +42,7 @@ func (s *Scheduler) ObserveInquiry(report Report, now time.Time) {
 func (s *Scheduler) ObserveResult(job *Job, result delivery.Result, now time.Time) {
 	l, r := job.lane, job.lane.receiver
 	l.progress.observe(result, now)
-	l.quickest.observe(result.Duration, now)
+	l.observeSpeed(result.Duration, now)
 	job.hung = result.Duration >= r.policy.Timeout*9/10
 	if s.capacity.observeWait(job, result.Duration, now); !job.hung {
 		l.lastAnswered = max(l.lastAnswered, job.Order)

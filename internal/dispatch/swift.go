@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
@@ -13,8 +12,9 @@ const (
 	swiftPace = 4000
 	// A lane counts as swift for its first benefitOfDoubt, while it gathers speed.
 	benefitOfDoubt = 500 * time.Millisecond
-	// A lane that has not been empty for longestBrim has a backlog of its own.
-	longestBrim = time.Second
+	// One that is brimming still takes a reminder for every callsForOne, saving up at most mostSaved. So a
+	// backlog that it has in the ledger shrinks, and yet the input moves for the other lanes' sake.
+	callsForOne, mostSaved = 4, 64
 	// quickestSpan is half of how long the quickest call is remembered.
 	quickestSpan = 100 * time.Millisecond
 )
@@ -35,33 +35,42 @@ func (q *quickest) observe(took time.Duration, now time.Time) {
 
 func (q *quickest) took() time.Duration { return min(q.earlier, q.current) }
 
-// Brimming reports whether a lane has all the work that it can take, and will want more in a
+// Declines reports whether a lane has all the work that it can take, and will want more in a
 // moment. That is so if only the processor's own speed holds it, and no receiver or limit.
-func (s *Scheduler) Brimming(at admission.Lane, now time.Time) bool {
+// Otherwise it counts one more reminder as taken.
+func (s *Scheduler) Declines(at admission.Lane, now time.Time) bool {
 	r := s.receivers[at.Destination]
 	if r == nil {
 		return false
 	}
 	for _, l := range r.lanes {
-		if l.Region == at.Region {
+		if l.Region != at.Region {
+			continue
+		}
+		if l.callsSaved < callsForOne {
 			return l.brimming(now)
 		}
+		l.callsSaved -= callsForOne
 	}
 	return false
+}
+
+// observeSpeed follows each of its calls.
+func (l *lane) observeSpeed(took time.Duration, now time.Time) {
+	l.quickest.observe(took, now)
+	l.callsSaved = min(l.callsSaved+1, mostSaved*callsForOne)
 }
 
 func (l *lane) brimming(now time.Time) bool {
 	p := &l.progress
 	switch {
-	case l.outstanding == 0 || p.waitingSince.IsZero() || now.Sub(p.waitingSince) > longestBrim:
+	case l.outstanding == 0 || p.waitingSince.IsZero():
 		return false
 	case l.heldBy != delivery.ConcurrencyLimit && l.heldBy != delivery.NoReason:
 		return false
 	case now.Sub(p.busySince) < benefitOfDoubt:
 		return true
 	}
-	r := l.receiver
-	slots := min(l.window(), cmp.Or(r.claim.Limit, r.allSlots), r.allSlots)
 	pace := l.finishing.PerSecond(now)
-	return pace >= swiftPace && pace*l.quickest.took().Seconds() < float64(slots)/2
+	return pace >= swiftPace && pace*l.quickest.took().Seconds() < float64(l.mostSlots())/2
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/internal/ledger"
-	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/internal/wire"
 )
 
@@ -15,7 +14,6 @@ import (
 // its commit fails, every shard must be dropped and restored: what was staged
 // since builds on it, and only the log knows whether it took effect.
 type Batch struct {
-	Records []*kgo.Record
 	// Offsets is the input position of each shard that the batch touches.
 	Offsets map[int32]int64
 	// Rereading lists those that are behind where a ledger that was lost had read to.
@@ -24,42 +22,61 @@ type Batch struct {
 	// Level is the format level that it is written at.
 	Level wire.Level
 
-	parts    []part
-	sealedAt time.Time
+	changelog string
+	parts     []part
+	records   []*kgo.Record
+	sealedAt  time.Time
 	// used is as the room counted it.
 	used int
 }
 
 // part is one shard's share of a batch. last is its last changelog record.
 type part struct {
-	shard *shard
-	txn   *ledger.Txn
-	last  *kgo.Record
-	tally tally
+	shard   *shard
+	txn     *ledger.Txn
+	letters []letter
+	last    *kgo.Record
+	tally   tally
 }
 
 // add takes a shard's sealed changes, and empties its outbox.
-func (b *Batch) add(s *shard, txn *ledger.Txn, changelog string, changes []statestore.Change) {
-	records := make([]kgo.Record, len(changes))
-	b.Records = slices.Grow(b.Records, len(changes)+len(s.outbox.records))
-	for i, c := range changes {
-		records[i] = kgo.Record{Topic: changelog, Partition: s.number, Key: c.Key, Value: c.Value}
-		b.Records = append(b.Records, &records[i])
-	}
-	b.Records = append(b.Records, s.outbox.records...)
+func (b *Batch) add(s *shard, txn *ledger.Txn) {
 	b.Offsets[s.number] = txn.InputOffset
 	if txn.Rereading {
 		b.Rereading = append(b.Rereading, s.number)
 	}
-	b.parts = append(b.parts, part{s, txn, &records[len(records)-1], s.outbox.tally})
-	s.outbox.records, s.outbox.tally = nil, tally{}
+	b.parts = append(b.parts, part{shard: s, txn: txn, letters: s.outbox.letters, tally: s.outbox.tally})
+	s.outbox.letters, s.outbox.tally = nil, tally{}
+}
+
+// Records returns what the transaction writes. The first call encodes it, which
+// any goroutine may do, so that the engine's need not.
+func (b *Batch) Records() []*kgo.Record {
+	if b.records != nil {
+		return b.records
+	}
+	for i := range b.parts {
+		p := &b.parts[i]
+		changes := p.txn.Changes()
+		records := make([]kgo.Record, len(changes))
+		b.records = slices.Grow(b.records, len(changes)+len(p.letters))
+		for i, c := range changes {
+			records[i] = kgo.Record{Topic: b.changelog, Partition: p.shard.number, Key: c.Key, Value: c.Value}
+			b.records = append(b.records, &records[i])
+		}
+		p.last = &records[len(records)-1]
+		for _, l := range p.letters {
+			b.records = append(b.records, l.record())
+		}
+	}
+	return b.records
 }
 
 // Rewound reports whether a committed batch was given offsets that the changelog had
 // given before, so that it must have lost what stood there.
 func (b *Batch) Rewound() bool {
 	return slices.ContainsFunc(b.parts, func(p part) bool {
-		return !p.shard.dropped && p.last.Offset < p.shard.store.Checkpoint().Offset
+		return !p.shard.dropped && p.txn.Rewound(p.last.Offset)
 	})
 }
 

@@ -46,7 +46,7 @@ func TestKeyCancelIsWrittenAsReleased(t *testing.T) {
 	cancel := &delivery.Arrival{}
 	cancel.Key, cancel.Type, cancel.Reason = "account", "overdue", "paid"
 	r.Shard(0).Accept(cancel, false, r.now)
-	if first := r.Seal(r.now).Records[0]; string(first.Key) != goldenKeyCancelKey || string(first.Value) != goldenKeyCancelValue {
+	if first := r.Seal(r.now).Records()[0]; string(first.Key) != goldenKeyCancelKey || string(first.Value) != goldenKeyCancelValue {
 		t.Errorf("it is written as %q: %q", first.Key, first.Value)
 	}
 }

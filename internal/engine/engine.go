@@ -24,17 +24,18 @@ import (
 	"github.com/duebell/duebell/internal/wire"
 )
 
-// Options are what an engine is made from. Owner, Rand, Journal, Skip and SetAside are as in ledger.Shared.
+// Options are what an engine is made from. Owner, Rand, Journal, Skip, SetAside and WriteBehind are as in ledger.Shared.
 type Options struct {
-	Config   *config.Config
-	Layout   topics.Layout
-	Owner    string
-	Rand     *rand.Rand
-	Journal  *journal.Journal
-	Skip     func(error)
-	SetAside func(shard int32, cause error)
-	Metrics  *telemetry.Metrics
-	Log      *slog.Logger
+	Config      *config.Config
+	Layout      topics.Layout
+	Owner       string
+	Rand        *rand.Rand
+	Journal     *journal.Journal
+	Skip        func(error)
+	SetAside    func(shard int32, cause error)
+	WriteBehind func(rows int, write func()) bool
+	Metrics     *telemetry.Metrics
+	Log         *slog.Logger
 }
 
 // Engine is not safe for concurrent use; only the jobs that it hands out are.
@@ -87,7 +88,7 @@ func New(o Options) *Engine {
 		FailureRetention: o.Layout.Topics[o.Config.Topics.Error()].Retention,
 		CompactionLag:    o.Layout.Topics[o.Config.Topics.Changelog()].MaxCompactionLag,
 		Owner:            o.Owner, StartWindow: o.Config.StartWindow, Rand: o.Rand, Journal: o.Journal,
-		Scheduler: e.scheduler, Log: o.Log, Skip: o.Skip, SetAside: o.SetAside,
+		Scheduler: e.scheduler, Log: o.Log, Skip: o.Skip, SetAside: o.SetAside, WriteBehind: o.WriteBehind,
 	}
 	e.Results = Results{e}
 	e.Reload(o.Config)

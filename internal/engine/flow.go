@@ -180,10 +180,10 @@ func (e *Engine) lease(job *dispatch.Job, now time.Time) {
 // Seal (3) returns all that is staged as one transaction, or nil if nothing is: each
 // shard's changelog records and position, and its outcomes, tickets and forwards.
 func (e *Engine) Seal(now time.Time) *Batch {
-	b := &Batch{Offsets: map[int32]int64{}, Level: e.level, sealedAt: now}
+	b := &Batch{Offsets: map[int32]int64{}, Level: e.level, changelog: e.cfg.Topics.Changelog(), sealedAt: now}
 	for _, s := range e.shards {
-		if txn, changes := s.Seal(now); txn != nil {
-			b.add(s, txn, e.cfg.Topics.Changelog(), changes)
+		if txn := s.Seal(now); txn != nil {
+			b.add(s, txn)
 		}
 	}
 	b.used = e.resetRoom()
@@ -210,7 +210,7 @@ func (e *Engine) Committed(b *Batch, fenced, now time.Time) (calls []*dispatch.J
 		}
 	}
 	for _, job := range calls {
-		job.StartBy(fenced.Add(e.cfg.StartWindow))
+		job.StartBy(fenced.Add(e.cfg.StartWindow), now)
 	}
 	slices.SortFunc(calls, func(a, b *dispatch.Job) int { return cmp.Compare(a.Order, b.Order) })
 	return calls

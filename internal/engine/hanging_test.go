@@ -28,6 +28,7 @@ func (h *hangingCallers) commit() {
 	}
 	h.Advance(h.now)
 	if batch := h.Seal(h.now); batch != nil {
+		h.write(batch)
 		for _, job := range h.Committed(batch, h.now, h.now) {
 			h.slots.Add(job.Lane, job.Claim, job)
 		}

@@ -18,13 +18,37 @@ import (
 type outbox struct {
 	engine  *Engine
 	shard   *shard
-	records []*kgo.Record
+	letters []letter
 	tally   tally
 }
 
+// letter is a message, or else an outcome that is to become one of at most limit bytes.
+type letter struct {
+	topic     string
+	partition int32
+	message   *contract.Message
+	outcome   *contract.Outcome
+	limit     int
+}
+
+func (l letter) record() *kgo.Record {
+	if l.outcome != nil {
+		return stream.RecordOf(l.topic, l.partition, l.outcome.Message(l.limit))
+	}
+	return stream.RecordOf(l.topic, l.partition, *l.message)
+}
+
 func (o *outbox) write(topic string, partition int32, m contract.Message) {
-	o.records = append(o.records, stream.RecordOf(topic, partition, m))
+	o.letters = append(o.letters, letter{topic: topic, partition: partition, message: &m})
 	o.engine.shared.Room.Add(len(m.Key) + len(m.Value))
+}
+
+func (o *outbox) writeOutcome(topic string, outcome *contract.Outcome) {
+	if e := o.engine; !e.cfg.DryRun {
+		limit := int(e.layout.MaxBytes(topic))
+		o.letters = append(o.letters, letter{topic: topic, partition: stream.ByKey(o.shard.number), outcome: outcome, limit: limit})
+		e.shared.Room.Add(min(outcome.Size(), limit))
+	}
 }
 
 func (o *outbox) Publish(outcome *contract.Outcome) {
@@ -36,22 +60,17 @@ func (o *outbox) Publish(outcome *contract.Outcome) {
 			outcome.Detail = delivery.RejectionCause(outcome.Detail) // it may quote the record
 		}
 	}
-	write := func(topic string) {
-		if !cfg.DryRun {
-			o.write(topic, stream.ByKey(o.shard.number), outcome.Message(int(o.engine.layout.MaxBytes(topic))))
-		}
-	}
 	switch {
 	case outcome.Outcome != contract.OutcomeDelivered:
-		write(cfg.Topics.Error())
+		o.writeOutcome(cfg.Topics.Error(), outcome)
 	case cfg.SuccessTopic:
-		write(cfg.Topics.Success())
+		o.writeOutcome(cfg.Topics.Success(), outcome)
 	}
 	if key := cfg.Parser.MirrorKey(outcome.Key, outcome.Outcome); key != nil && len(key) <= contract.MaxKeyBytes {
-		outcome.Key = key
-		write(cfg.Topics.Input)
+		mirrored := *outcome
+		mirrored.Key = key
+		o.writeOutcome(cfg.Topics.Input, &mirrored)
 	}
-	outcome.Original = nil
 	o.tally.outcomes = append(o.tally.outcomes, outcome)
 }
 

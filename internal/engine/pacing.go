@@ -52,7 +52,7 @@ func (e *Engine) shouldWait(s *shard, item *intake.Item, now time.Time) bool {
 	if allowed && p.undispatched >= dispatchEvery {
 		e.dispatch(now)
 	}
-	if p.undispatched == 0 && e.scheduler.Brimming(admission.Lane{Destination: a.Destination, Region: s.store.IndexedRegion(a.Region)}, now) {
+	if e.scheduler.Declines(admission.Lane{Destination: a.Destination, Region: s.store.IndexedRegion(a.Region)}, now) {
 		if p.wished = true; allowed {
 			return true
 		}

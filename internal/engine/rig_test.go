@@ -161,6 +161,7 @@ func (r *rig) rest() {
 			if report.Result.Class == delivery.ClassDelivered {
 				r.lastAccepted = r.now
 			}
+			job.Note(report.Result)
 			r.Finish(report, r.now)
 		}
 	}
@@ -168,7 +169,7 @@ func (r *rig) rest() {
 
 func (r *rig) write(batch *Batch) {
 	took := r.commitTime
-	for _, record := range batch.Records {
+	for _, record := range batch.Records() {
 		if r.watch != nil {
 			r.watch(record)
 		}

@@ -107,6 +107,7 @@ func TestOnlyABusyDestinationsLeasesCanWait(t *testing.T) {
 	}
 	stage(100, "busy")
 	batch := r.Seal(r.now)
+	r.write(batch)
 	calls := r.Committed(batch, r.now, r.now)
 	r.Apply(batch, r.now)
 	if stage(1, "busy"); r.Shard(0).Uncommitted() == 0 || !r.CanWait() {
@@ -116,6 +117,7 @@ func TestOnlyABusyDestinationsLeasesCanWait(t *testing.T) {
 		t.Error("another destination's only lease can wait")
 	}
 	batch = r.Seal(r.now)
+	r.write(batch)
 	r.Committed(batch, r.now, r.now)
 	r.Apply(batch, r.now)
 	for _, job := range calls {

@@ -2,6 +2,8 @@ package ledger
 
 import (
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/duebell/duebell/internal/contract"
@@ -14,14 +16,15 @@ import (
 
 // buffer holds a shard's changes until the store has them, and reads through them.
 //
-// It has at most three parts, in this order: one that is committed, one that is
-// sealed and being committed, and one that is open to changes.
+// It has at most one part at each stage, in this order: one that the store is being given, one
+// that is committed, one that is sealed and being committed, and one that is open to changes.
 type buffer struct {
-	store   *statestore.Shard
-	reader  *statestore.Reader
-	room    *Room
-	encoder *encoder
-	parts   []*part
+	store  *statestore.Shard
+	reader *statestore.Reader
+	room   *Room
+	parts  []*part
+	// checkpoint is the last that the store has been given.
+	checkpoint statestore.Checkpoint
 	// lastRows is the size of the last part sealed, and a guess at the next one's.
 	lastRows int
 	// sealedPosition is the one in the last part sealed, if there has been one.
@@ -32,7 +35,8 @@ type buffer struct {
 type stage uint8
 
 const (
-	committed stage = iota
+	storing stage = iota
+	committed
 	sealed
 	open
 )
@@ -53,6 +57,12 @@ type part struct {
 	// lastOffset is that of its last changelog record.
 	lastOffset  int64
 	committedAt time.Time
+
+	// write gives it to the store, from storingAt on. Any goroutine may call it: the first does
+	// the work and sets written, and the others wait.
+	write     func() error
+	storingAt time.Time
+	written   atomic.Bool
 }
 
 // row is one reminder's change within a part. Records are never modified once
@@ -61,7 +71,7 @@ type row struct {
 	id       string
 	old, new *delivery.Record
 	body     *delivery.Body
-	// These are encoded when the part is sealed.
+	// These are encoded by whoever commits the part.
 	key, value, bodyValue []byte
 }
 
@@ -71,17 +81,19 @@ func (b *buffer) check(err error) {
 	}
 }
 
-// newest returns the last part if it is at this stage, or else nil.
-func (b *buffer) newest(at stage) *part {
-	if n := len(b.parts); n > 0 && b.parts[n-1].stage == at {
-		return b.parts[n-1]
+// at returns the part that is at a stage, or nil. If there are two, it is the newer.
+func (b *buffer) at(s stage) *part {
+	for _, p := range slices.Backward(b.parts) {
+		if p.stage == s {
+			return p
+		}
 	}
 	return nil
 }
 
 // open returns the part that is taking changes.
 func (b *buffer) open() *part {
-	p := b.newest(open)
+	p := b.at(open)
 	if p == nil {
 		p = &part{stage: open, rows: make(map[string]*row, b.lastRows), order: make([]*row, 0, b.lastRows)}
 		b.parts = append(b.parts, p)
@@ -186,12 +198,11 @@ func (b *buffer) seal(position Position) *part {
 	if len(b.parts) == 0 {
 		b.reader.Release() // no write is coming that would
 	}
-	p := b.newest(open)
+	p := b.at(open)
 	if p == nil {
 		return nil
 	}
 	p.stage, b.lastRows = sealed, len(p.order)
-	b.encoder.encode(p)
 	// The group's offset is taken as evidence of a stored position, so the first commit writes one.
 	if b.sealedPosition == nil || position != *b.sealedPosition || len(p.order)+len(p.notes) == 0 {
 		p.notes = append(p.notes, statestore.Change{Key: statestore.Key(statestore.KindPosition, ""), Value: position.Encode()})
@@ -202,12 +213,12 @@ func (b *buffer) seal(position Position) *part {
 
 // commit adds the sealed part to the committed one.
 func (b *buffer) commit(p *part, lastOffset int64, now time.Time) {
-	first := b.parts[0]
-	first.lastOffset = lastOffset
-	if first == p {
-		p.stage, p.committedAt = committed, now
+	first := b.at(committed)
+	if first == nil {
+		p.stage, p.lastOffset, p.committedAt = committed, lastOffset, now
 		return
 	}
+	first.lastOffset = lastOffset
 	for _, r := range p.order {
 		earlier := first.rows[r.id]
 		if earlier == nil {
@@ -221,15 +232,23 @@ func (b *buffer) commit(p *part, lastOffset int64, now time.Time) {
 	}
 	first.notes, first.cancels = append(first.notes, p.notes...), append(first.cancels, p.cancels...)
 	first.bytes += p.bytes
-	b.parts = slices.Delete(b.parts, 1, 2)
+	b.parts = slices.DeleteFunc(b.parts, func(other *part) bool { return other == p })
 }
 
-// flush moves the committed part to the store, and returns it.
-func (b *buffer) flush() *part {
-	p, checkpoint := b.parts[0], b.store.Checkpoint()
-	checkpoint.Offset, checkpoint.At = p.lastOffset+1, contract.At(p.committedAt)
+// beginWrite moves the committed part on. No other may be storing.
+func (b *buffer) beginWrite(p *part, now time.Time) {
+	b.checkpoint.Offset, b.checkpoint.At = p.lastOffset+1, contract.At(p.committedAt)
+	store, checkpoint := b.store, b.checkpoint
+	p.stage, p.storingAt = storing, now
+	p.write = sync.OnceValue(func() error {
+		defer p.written.Store(true)
+		return store.Apply(p.changes(), checkpoint)
+	})
+}
+
+// endWrite returns once the store has the part, and lets go of it.
+func (b *buffer) endWrite(p *part) {
 	b.reader.Release()
-	b.check(b.store.Apply(b.encoder.changes(p), checkpoint))
+	b.check(p.write())
 	b.parts = slices.Delete(b.parts, 0, 1)
-	return p
 }

@@ -21,14 +21,8 @@ type Calls struct {
 	underWay int
 	// unsettled are results that wait for the shard to come back, or to be sent to its inbox.
 	unsettled []*journal.Result
-	// holders has the outstanding job of each line at an ordered destination.
-	holders map[line]*holder
-}
-
-type holder struct {
-	job *dispatch.Job
-	// behind lists the reminders that were taken from their queue meanwhile.
-	behind []string
+	// runs has the outstanding jobs of each line at an ordered destination.
+	runs map[line]*run
 }
 
 func (c *Calls) attach(s *Shard, now time.Time) {
@@ -46,17 +40,22 @@ func (c *Calls) Stored() bool { return c.shard == nil || len(c.shard.buffer.part
 func (c *Calls) Ended() bool { return c.underWay == 0 && len(c.unsettled) == 0 }
 
 // Begin notes a job that the scheduler has made of the shard's work. Until End, its
-// reminder gets no other, and at an ordered destination neither does its key.
+// reminder gets no other, and at an ordered destination its key gets only those that follow it.
 func (c *Calls) Begin(job *dispatch.Job) {
 	r := job.Record
 	c.shard.jobs[r.ID] = job
 	if job.Kind == dispatch.Lookup || !c.shard.shared.Destinations.PolicyFor(r.Destination).Ordered {
 		return
 	}
-	if c.holders == nil {
-		c.holders = map[line]*holder{}
+	l := line{r.Key, r.Destination}
+	if run := c.runs[l]; run.expects(r.ID) {
+		run.add(job)
+		return
 	}
-	c.holders[line{r.Key, r.Destination}] = &holder{job: job}
+	if c.runs == nil {
+		c.runs = map[line]*run{}
+	}
+	c.runs[l] = &run{jobs: []*dispatch.Job{job}}
 }
 
 // Serves reports whether a job is of the present tenure, which is still serving.
@@ -143,9 +142,11 @@ func (c *Calls) apply(e *delivery.Evidence, doubt *delivery.Doubt, now time.Time
 func (c *Calls) End(job *dispatch.Job) {
 	var behind []string
 	l := line{job.Reminder.Key, job.Reminder.Destination}
-	if h := c.holders[l]; h != nil && h.job == job {
-		behind = h.behind
-		delete(c.holders, l)
+	if run := c.runs[l]; run != nil && run.remove(job) {
+		behind, run.behind = run.behind, nil
+		if len(run.jobs) == 0 {
+			delete(c.runs, l)
+		}
 	}
 	s := c.shard
 	if s == nil {

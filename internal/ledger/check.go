@@ -12,8 +12,8 @@ import (
 
 // The invariants of a shard, by name.
 const (
-	// ThreeParts: a buffer has at most one committed, one sealed and one open part, in that order.
-	ThreeParts = "three parts"
+	// PartsInOrder: a buffer has at most one part that is storing, one committed, one sealed and one open, in that order.
+	PartsInOrder = "parts in order"
 	// AlwaysOffered: whoever takes a reminder from a window and does not change it relies on
 	// another place to offer it again.
 	AlwaysOffered = "always offered"
@@ -24,7 +24,7 @@ const (
 func (s *Shard) Check(stored iter.Seq[*delivery.Record]) error {
 	for i, p := range s.buffer.parts {
 		if i > 0 && p.stage <= s.buffer.parts[i-1].stage {
-			return fmt.Errorf("%s: part %d of shard %d is no newer than the one before", ThreeParts, i, s.number)
+			return fmt.Errorf("%s: part %d of shard %d is no newer than the one before", PartsInOrder, i, s.number)
 		}
 	}
 	for r := range stored {
@@ -40,7 +40,7 @@ func (s *Shard) willOffer(r *delivery.Record) bool {
 	if kind == statestore.NoQueue || s.buffer.row(r.ID) != nil || s.jobs[r.ID] != nil {
 		return true // flush and Calls.End offer these
 	}
-	if h := s.calls.holders[line{r.Key, r.Destination}]; h != nil && slices.Contains(h.behind, r.ID) {
+	if run := s.calls.runs[line{r.Key, r.Destination}]; run != nil && slices.Contains(run.behind, r.ID) {
 		return true
 	}
 	if subjects := subjectsOf(r); slices.ContainsFunc(subjects[:], func(of Subject) bool { return slices.Contains(s.Ahead.held[of], r.ID) }) {

@@ -6,57 +6,47 @@ import (
 	"github.com/duebell/duebell/internal/statestore"
 )
 
-// encoder turns parts into changelog records. It cuts their many small byte slices
-// out of few allocations.
-type encoder struct {
-	free    []byte
-	scratch []statestore.Change
-}
+// arena cuts many small byte slices out of few allocations.
+type arena []byte
 
-const arenaBytes = 16 << 10
-
-func (e *encoder) fill(appendTo func([]byte) []byte) []byte {
-	if cap(e.free) < 4*rowBytes {
-		e.free = make([]byte, 0, arenaBytes)
+func (a *arena) fill(appendTo func([]byte) []byte) []byte {
+	const spare = 4 * rowBytes
+	if cap(*a) < spare {
+		*a = make([]byte, 0, 16<<10)
 	}
-	b := appendTo(e.free)
-	if len(b) <= cap(e.free) {
-		e.free = b[len(b):]
+	b := appendTo(*a)
+	if len(b) <= cap(*a) {
+		*a = b[len(b):]
 	}
 	return slices.Clip(b)
 }
 
-func (e *encoder) bodyKey(seq uint64) []byte {
-	return e.fill(func(b []byte) []byte { return statestore.AppendBodyKey(b, seq) })
-}
-
-func (e *encoder) encode(p *part) {
+// encode gives a sealed part's rows their bytes.
+func (p *part) encode() {
+	var a arena
 	for _, r := range p.order {
-		r.key = e.fill(func(b []byte) []byte { return append(append(b, statestore.KindRecord), r.id...) })
+		r.key = a.fill(func(b []byte) []byte { return append(append(b, statestore.KindRecord), r.id...) })
 		if r.new != nil {
-			r.value = e.fill(r.new.Append)
+			r.value = a.fill(r.new.Append)
 		}
 		if r.body != nil && r.new != nil && r.new.BodyApart() {
-			r.bodyValue = e.fill(r.body.Append)
+			r.bodyValue = a.fill(r.body.Append)
 		}
 	}
 }
 
-// changes lists an encoded part's records. The slice is good until the next call.
-func (e *encoder) changes(p *part) []statestore.Change {
-	clear(e.scratch)
-	changes := e.scratch[:0]
+// changes lists an encoded part's changelog records.
+func (p *part) changes() []statestore.Change {
+	changes := make([]statestore.Change, 0, len(p.order)+len(p.notes))
 	for _, r := range p.order {
 		changes = append(changes, statestore.Change{Key: r.key, Value: r.value, Old: r.old, New: r.new})
 		keeps := r.new != nil && r.new.BodyApart()
 		if r.old != nil && r.old.BodyApart() && (!keeps || r.old.Seq != r.new.Seq) {
-			changes = append(changes, statestore.Change{Key: e.bodyKey(r.old.Seq)})
+			changes = append(changes, statestore.Change{Key: statestore.AppendBodyKey(nil, r.old.Seq)})
 		}
 		if keeps && r.body != nil {
-			changes = append(changes, statestore.Change{Key: e.bodyKey(r.new.Seq), Value: r.bodyValue})
+			changes = append(changes, statestore.Change{Key: statestore.AppendBodyKey(nil, r.new.Seq), Value: r.bodyValue})
 		}
 	}
-	changes = append(changes, p.notes...)
-	e.scratch = changes
-	return changes
+	return append(changes, p.notes...)
 }

@@ -29,6 +29,7 @@ func (a *alone) Offer(_ dispatch.Queue, s dispatch.Source) { a.source = s }
 func (a *alone) Withdraw(q dispatch.Queue, _ dispatch.Source) {
 	a.withdrawn = append(a.withdrawn, q.Region)
 }
+func (*alone) RunLength(*dispatch.Job) int                           { return 1 }
 func (*alone) Publish(*contract.Outcome)                             {}
 func (*alone) Changed(*delivery.Record, delivery.Effects, time.Time) {}
 func (*alone) LeaseExpired(string)                                   {}
@@ -63,7 +64,8 @@ func schedule(s *Shard, id string, deadline time.Duration) {
 }
 
 func commit(s *Shard) {
-	txn, _ := s.Seal(now)
+	txn := s.Seal(now)
+	txn.Changes()
 	s.Apply(txn, 0, now)
 }
 

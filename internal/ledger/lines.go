@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"io"
+	"slices"
 	"time"
 
 	"github.com/duebell/duebell/internal/delivery"
@@ -12,7 +13,7 @@ import (
 // line is the reminders under one key at one destination.
 type line struct{ key, destination string }
 
-// keyLines lets an ordered destination make one call at a time for each key.
+// keyLines lets an ordered destination make one call at a time for each key, in runs (runs.go).
 //
 // A reminder that is not first in line is parked as waiting_for_key, once, and whoever
 // leaves the line releases the next in the same transaction. So a parked reminder
@@ -43,36 +44,53 @@ func (k *keyLines) admit(r *delivery.Record, now time.Time) bool {
 		return true
 	}
 	k.ordered[r.Destination] = true
-	first := k.first(l)
-	switch holder := s.calls.holders[l]; {
-	case first == nil || first.ID != r.ID:
+	run, next := s.calls.runs[l], false
+	if k.openRun(l) != nil {
+		k.extend(l, run, now)
+		next = slices.Contains(run.expected, r.ID)
+	} else {
+		if run != nil {
+			run.expected = nil
+		}
+		front := k.front(l, 2, nil)
+		if next = len(front) > 0 && front[0].ID == r.ID; next && len(front) > 1 {
+			k.changed(r) // others may follow it
+		}
+	}
+	switch {
+	case !next:
 		// The line is read from the store. One that is not there yet is offered
 		// again when it is.
 		if s.buffer.row(r.ID) == nil {
 			s.transition(r, delivery.WaitForKey{}, now)
 			k.changed(r)
 		}
-	case holder != nil:
-		// It came due after a later one had started, and the store cannot show
-		// that yet.
-		holder.behind = append(holder.behind, r.ID)
+	case run != nil && !run.expects(r.ID):
+		// It has overtaken others of the run in the queue. Or it came due after a later one had
+		// started, and the store cannot show that yet.
+		run.behind = append(run.behind, r.ID)
 	default:
 		return true
 	}
 	return false
 }
 
-// first returns the first reminder in a line that still needs the key.
-func (k *keyLines) first(l line) (first *delivery.Record) {
+// front returns the first n reminders in a line that still need the key. skip may be nil.
+func (k *keyLines) front(l line, n int, skip func(id string) bool) (front []*delivery.Record) {
 	s := k.shard
 	s.buffer.check(s.store.InLine(l.key, l.destination, func(id string) error {
+		if skip != nil && skip(id) {
+			return nil
+		}
 		if r := s.record(id); r != nil && r.Turn() != delivery.TurnNone {
-			first = r
+			front = append(front, r)
+		}
+		if len(front) == n {
 			return io.EOF
 		}
 		return nil
 	}))
-	return first
+	return front
 }
 
 // changed notes that the first in r's line may need releasing. That is done once
@@ -85,15 +103,16 @@ func (k *keyLines) changed(r *delivery.Record) {
 	}
 }
 
-// pass releases the first in each changed line, if it is parked.
+// pass extends each changed line's run, or else releases its first if that is parked.
 func (k *keyLines) pass(now time.Time) {
 	for _, l := range k.toPass {
-		switch first := k.first(l); {
-		case first == nil:
+		if run := k.openRun(l); run != nil {
+			k.extend(l, run, now)
+		} else if front := k.front(l, 1, nil); len(front) == 0 {
 			k.shard.Turns.forget(l)
-		case first.WaitsForKey():
-			k.shard.transition(first, delivery.KeyFree{}, now)
-			k.shard.Turns.begin(l, now)
+		} else if front[0].WaitsForKey() {
+			k.shard.transition(front[0], delivery.KeyFree{}, now)
+			k.shard.Turns.begin(l, 1, now)
 		}
 		delete(k.isToPass, l)
 	}

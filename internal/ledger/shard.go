@@ -47,9 +47,11 @@ type Shared struct {
 	Skip func(error)
 	// SetAside is told why a shard makes no calls, and nil when that is mended.
 	SetAside func(shard int32, cause error)
-	Room     Room
+	// WriteBehind may be nil. It is offered each write of so many rows to the store, and reports
+	// whether it will call it, on any goroutine. The shard does so itself if that takes too long.
+	WriteBehind func(rows int, write func()) bool
+	Room        Room
 
-	encoder encoder
 	// offered counts the reminders that have come due for their first call.
 	offered uint64
 }
@@ -58,6 +60,7 @@ type Shared struct {
 type Scheduler interface {
 	Offer(dispatch.Queue, dispatch.Source)
 	Withdraw(dispatch.Queue, dispatch.Source)
+	RunLength(*dispatch.Job) int
 }
 
 // Outbox takes what must be written, or counted, in the same transaction as a
@@ -110,7 +113,7 @@ type Shard struct {
 func Open(r *Restored, shared *Shared, calls *Calls, outbox Outbox, now time.Time) *Shard {
 	s := &Shard{
 		number: r.Number, shared: shared, outbox: outbox, store: r.Store, calls: calls,
-		buffer: buffer{store: r.Store, reader: r.Store.Reader(), room: &shared.Room, encoder: &shared.encoder},
+		buffer: buffer{store: r.Store, reader: r.Store.Reader(), room: &shared.Room, checkpoint: r.Store.Checkpoint()},
 		phase:  query.CatchingUp, position: r.Position, level: r.level, unsure: r.unsure, cancels: r.cancels,
 		Orders: r.orders, Refusals: r.refusals, erasure: r.erasure, Turns: &Turns{byLine: map[line]*turns{}},
 		jobs: map[string]*dispatch.Job{}, queues: map[statestore.Queue]*queue{},
@@ -187,6 +190,7 @@ func (s *Shard) stopServing(next string) {
 // of its calls go back to Calls, and the jobs whose leases did not commit to giveBack.
 func (s *Shard) Close(giveBack func(*dispatch.Job)) {
 	s.Drain()
+	s.endWrite()
 	s.buffer.reader.Release()
 	s.shared.Room.shards--
 	s.calls.shard = nil

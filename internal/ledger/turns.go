@@ -17,21 +17,23 @@ type Turns struct {
 }
 
 type turns struct {
+	// The last to be let go were so many, at that time.
 	began time.Time
+	many  int
 	last  [5]time.Duration
 	count int
 }
 
-// begin notes that a line has let its next reminder go.
-func (t *Turns) begin(l line, now time.Time) {
+// begin notes that a line has let its next n reminders go.
+func (t *Turns) begin(l line, n int, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch known := t.byLine[l]; {
 	case known != nil:
-		known.last[known.count%len(known.last)] = now.Sub(known.began)
-		known.began, known.count = now, known.count+1
+		known.last[known.count%len(known.last)] = now.Sub(known.began) / time.Duration(known.many)
+		known.began, known.many, known.count = now, n, known.count+1
 	case len(t.byLine) < maxTimed:
-		t.byLine[l] = &turns{began: now}
+		t.byLine[l] = &turns{began: now, many: n}
 	}
 }
 

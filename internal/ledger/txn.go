@@ -15,19 +15,28 @@ type Txn struct {
 	// Rereading says that this is behind where a ledger that was lost had read to.
 	Rereading bool
 	part      *part
+	buffer    *buffer
 }
 
-// Seal closes what is staged, and returns it with its changelog records, or nil if
-// nothing is. Those are good until any shard is next used. Staging goes on meanwhile.
-func (s *Shard) Seal(now time.Time) (*Txn, []statestore.Change) {
+// Changes returns its changelog records. Call it once, before the commit, on any goroutine.
+func (t *Txn) Changes() []statestore.Change {
+	t.part.encode()
+	return t.part.changes()
+}
+
+// Rewound reports whether its last record was given an offset that the store is already beyond.
+func (t *Txn) Rewound(lastOffset int64) bool { return lastOffset < t.buffer.checkpoint.Offset }
+
+// Seal closes what is staged and returns it, or nil if nothing is. Staging goes on meanwhile.
+func (s *Shard) Seal(now time.Time) *Txn {
 	s.lines.pass(now)
 	s.Refusals.stage(s)
 	p := s.buffer.seal(s.position)
 	if p == nil {
-		return nil, nil
+		return nil
 	}
 	offset := s.position.Input.Offset
-	return &Txn{InputOffset: offset, Rereading: s.rereads(s.number, offset), part: p}, s.shared.encoder.changes(p)
+	return &Txn{InputOffset: offset, Rereading: s.rereads(s.number, offset), part: p, buffer: &s.buffer}
 }
 
 // Committed returns the calls that the commit allows. Nothing else hands a call out.
@@ -47,6 +56,8 @@ const (
 	gatherTime  = 250 * time.Millisecond
 	gatherRows  = 4096
 	gatherBytes = 3 << 19
+	// writePoll is how soon it is noticed that a write on another goroutine has ended.
+	writePoll = 5 * time.Millisecond
 )
 
 // Apply passes a committed transaction on toward the store. lastOffset is that of
@@ -58,29 +69,47 @@ func (s *Shard) Apply(t *Txn, lastOffset int64, now time.Time) {
 	})
 	s.buffer.commit(t.part, lastOffset, now)
 	if urgent {
-		s.flush()
+		s.endWrite()
+		s.beginWrite(now)
+		s.endWrite()
 	}
 	s.storeIfDue(now)
 }
 
 func (s *Shard) storeIfDue(now time.Time) (wake time.Time) {
-	if len(s.buffer.parts) == 0 || s.buffer.parts[0].stage != committed {
-		return time.Time{}
+	next := s.buffer.at(committed)
+	full := next != nil && (len(next.order) >= gatherRows || next.bytes >= gatherBytes)
+	if p := s.buffer.at(storing); p != nil && !full && !p.written.Load() && now.Sub(p.storingAt) < gatherTime {
+		return now.Add(writePoll)
 	}
-	p := s.buffer.parts[0]
-	due := p.committedAt.Add(gatherTime)
-	if s.calls.underWay > 0 && !s.passedOn && now.Before(due) && len(p.order) < gatherRows && p.bytes < gatherBytes {
+	if s.endWrite(); next == nil {
+		return wake
+	}
+	if due := next.committedAt.Add(gatherTime); s.calls.underWay > 0 && !s.passedOn && now.Before(due) && !full {
 		return due
 	}
-	s.flush()
-	return time.Time{}
+	behind := s.shared.WriteBehind
+	if s.beginWrite(now) && behind != nil && behind(len(next.order), func() { _ = next.write() }) { // endWrite takes the error
+		return now.Add(writePoll)
+	}
+	s.endWrite()
+	return wake
 }
 
-func (s *Shard) flush() {
-	if s.Err() != nil {
+func (s *Shard) beginWrite(now time.Time) (begun bool) {
+	if begun = s.Err() == nil; begun {
+		s.buffer.beginWrite(s.buffer.at(committed), now)
+	}
+	return begun
+}
+
+// endWrite does nothing unless a part is storing.
+func (s *Shard) endWrite() {
+	p := s.buffer.at(storing)
+	if p == nil {
 		return
 	}
-	p := s.buffer.flush()
+	s.buffer.endWrite(p)
 	for _, r := range p.order {
 		// A window may have had no room for the entry when it was staged, and then
 		// been refilled from a store that did not have it yet.

@@ -35,10 +35,11 @@ type callers struct {
 	idle    chan *dispatch.Job
 	running sync.WaitGroup
 
-	mu      sync.Mutex
-	slots   *admission.Slots[*dispatch.Job]
-	reports []dispatch.Report
-	sweeper *time.Timer
+	mu        sync.Mutex
+	slots     *admission.Slots[*dispatch.Job]
+	followers dispatch.Followers
+	reports   []dispatch.Report
+	sweeper   *time.Timer
 	// spare is the slice that collect returned last.
 	spare []dispatch.Report
 }
@@ -46,7 +47,7 @@ type callers struct {
 func newCallers(cfg *config.Config, tracer *tracing.Tracer, calls *managed.Calls) *callers {
 	c := &callers{
 		client: &sender.Client{DryRun: cfg.DryRun}, tracer: tracer, managed: calls, reported: make(chan struct{}, 1), idle: make(chan *dispatch.Job),
-		slots: admission.NewSlots[*dispatch.Job](cfg.Concurrency),
+		slots: admission.NewSlots[*dispatch.Job](cfg.Concurrency), followers: dispatch.Followers{},
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
@@ -59,7 +60,9 @@ func (c *callers) start(jobs []*dispatch.Job) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, job := range jobs {
-		c.slots.Add(job.Lane, job.Claim, job)
+		if !c.followers.Hold(job) {
+			c.slots.Add(job.Lane, job.Claim, job)
+		}
 	}
 	c.fillSlots()
 	c.scheduleSweep()
@@ -88,6 +91,9 @@ func (c *callers) work(job *dispatch.Job) {
 		report := c.perform(job)
 		c.mu.Lock()
 		c.slots.Release(job.Lane)
+		if next := c.followers.After(job); next != nil {
+			c.slots.Add(next.Lane, next.Claim, next)
+		}
 		c.report(report)
 		job, more = c.slots.Take()
 		c.fillSlots()
@@ -178,7 +184,7 @@ func (c *callers) queueing() bool {
 }
 
 func (c *callers) scheduleSweep() {
-	if c.sweeper == nil && c.slots.Waiting() && c.ctx.Err() == nil {
+	if c.sweeper == nil && (c.slots.Waiting() || len(c.followers) > 0) && c.ctx.Err() == nil {
 		c.sweeper = time.AfterFunc(sweepEvery, c.sweep)
 	}
 }
@@ -187,7 +193,8 @@ func (c *callers) sweep() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	for _, job := range c.slots.Withdraw(func(job *dispatch.Job) bool { _, ok := job.Wait(now); return !ok }) {
+	queued := c.slots.Withdraw(func(job *dispatch.Job) bool { _, ok := job.Wait(now); return !ok })
+	for _, job := range append(queued, c.followers.Withdraw(now)...) {
 		c.report(dispatch.Unstarted(job))
 	}
 	c.sweeper = nil

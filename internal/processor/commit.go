@@ -41,7 +41,7 @@ func (w *committer) run(ctx context.Context, group *stream.Group) {
 		case c := <-w.todo:
 			member := c.tenures[0].Member
 			err := w.producer.Commit(ctx, stream.Transaction{
-				Records: c.Records, Offsets: c.Offsets, Rereading: c.Rereading, Level: c.Level, Member: member,
+				Records: c.Records(), Offsets: c.Offsets, Rereading: c.Rereading, Level: c.Level, Member: member,
 				Generation: func() (int32, bool) {
 					c.fenced = time.Now()
 					generation, current := group.Generation(member)
@@ -137,7 +137,7 @@ func (s *site) clearCommitProblem(b *engine.Batch) {
 		return
 	}
 	refusal, named := errors.AsType[*stream.WriteError](problem)
-	if !named || slices.ContainsFunc(b.Records, func(r *kgo.Record) bool { return r.Topic == refusal.Topic }) {
+	if !named || slices.ContainsFunc(b.Records(), func(r *kgo.Record) bool { return r.Topic == refusal.Topic }) {
 		s.problems.set(commitProblem, nil)
 	}
 }

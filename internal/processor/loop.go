@@ -21,6 +21,7 @@ type loop struct {
 	reader    *reader
 	committer *committer
 	callers   *callers
+	storer    storer
 	copies    *copies
 	seat      *seat
 	journal   *journal.File
@@ -57,14 +58,14 @@ func newLoop(work context.Context, s *site, r *reader, c *committer) *loop {
 		site: s, reader: r, committer: c, callers: newCallers(cfg, s.tracer, s.managedCalls), copies: newCopies(s), drainLimit: drainLimit,
 		lookouts: lookouts{scans: make(chan struct{}, maxScans)}, work: work, tasks: make(chan func(time.Time)),
 		machine: ownership.New(drainLimit, cfg.SessionTimeout), takeovers: map[int32]*takeover{},
-		scout: &scout{site: s, wished: make(chan struct{}, 1)}, journal: s.openJournal(), departure: departure{released: make(chan struct{})},
+		storer: make(storer, maxWritesBehind), scout: &scout{site: s, wished: make(chan struct{}, 1)}, journal: s.openJournal(), departure: departure{released: make(chan struct{})},
 	}
 	l.seat = newSeat(l.copies, l.spawn)
 	var seed [32]byte
 	rand.Read(seed[:])
 	l.engine = engine.New(engine.Options{
 		Config: cfg, Layout: s.layout, Owner: s.store.Instance(), Rand: mathrand.New(mathrand.NewChaCha8(seed)),
-		Journal: l.journal.Journal, Skip: s.skip, SetAside: l.showSetAside, Metrics: s.metrics, Log: s.log,
+		Journal: l.journal.Journal, Skip: s.skip, SetAside: l.showSetAside, WriteBehind: l.storer.offer, Metrics: s.metrics, Log: s.log,
 	})
 	l.engine.RaiseLevel(s.firstLevel)
 	l.engine.Results.Inherit(l.journal.Remains.Results)

@@ -90,11 +90,12 @@ func (l *loop) release(t *ownership.Tenure, cause ownership.Cause) {
 	case ownership.TimedOut, ownership.WasLost:
 		l.log.Warn(string(cause), "shard", t.Shard)
 	}
-	if taken := l.takeovers[t.Shard]; l.engine.Shard(t.Shard) != nil {
+	wasOpen := l.engine.Shard(t.Shard) != nil
+	l.engine.Drop(t.Shard, time.Now())
+	if taken := l.takeovers[t.Shard]; wasOpen {
 		taken.copy.reached.Store(taken.restored.Store.Checkpoint().Offset)
 		taken.copy.open.Store(false)
 	}
-	l.engine.Drop(t.Shard, time.Now())
 	l.reader.unfollow(t)
 	l.problems.forget(asideProblem(t.Shard))
 	l.takeovers[t.Shard].cancel()

@@ -67,6 +67,9 @@ func (w *writer) reindex(before, after *delivery.Record) {
 		if now.keyed.key != "" {
 			w.value = append(w.value[:0], after.ID...)
 			w.put(s.keyedKey(w.key[:0], now.keyed), w.value)
+			if now.keyed.turn != delivery.TurnNone {
+				w.claims = append(w.claims, now.keyed)
+			}
 		}
 	}
 	if old.expires != now.expires {

@@ -3,6 +3,7 @@ package statestore
 import (
 	"errors"
 	"io"
+	"math"
 
 	"github.com/duebell/duebell/internal/delivery"
 )
@@ -53,12 +54,7 @@ func (s *Shard) InLine(key, destination string, visit func(id string) error) err
 		stopped = err != nil
 		return err
 	}
-	prefix := order.AppendUint32(s.keyPrefix(nil, key), s.store.names.number(destinationName, destination))
-	err = s.store.scan(prefix, nil, func(place, id []byte) error {
-		turn, seq := delivery.Turn(place[0]), order.Uint64(place[1:])
-		if turn == delivery.TurnNone {
-			return io.EOF
-		}
+	err = s.scanLine(lineKey{key, s.store.names.number(destinationName, destination)}, func(turn delivery.Turn, seq uint64, id []byte) error {
 		if ownWaits && (own.Turn() < turn || own.Turn() == turn && own.Seq < seq) {
 			ownWaits = false
 			if err := emit(key); err != nil {
@@ -74,4 +70,60 @@ func (s *Shard) InLine(key, destination string, visit func(id string) error) err
 		return nil
 	}
 	return err
+}
+
+type lineKey struct {
+	key         string
+	destination uint32
+}
+
+// lineFloor has a seq for each turn that no entry of a line is before. A line that drains
+// leaves a trail of deletions, which each scan from its start would have to pass.
+type lineFloor [delivery.TurnNone]uint64
+
+// maxFloors bounds the lines that have one.
+const maxFloors = 1024
+
+// scanLine visits the entries that claim a key, and returns visit's error even if that is io.EOF.
+func (s *Shard) scanLine(line lineKey, visit func(turn delivery.Turn, seq uint64, id []byte) error) (err error) {
+	s.mu.Lock()
+	floor, writes := s.lineFloors[line], s.writes
+	s.mu.Unlock()
+	prefix, visited := order.AppendUint32(s.keyPrefix(nil, line.key), line.destination), 0
+	for turn := delivery.Turn(0); turn < delivery.TurnNone && err == nil; turn++ {
+		from := floor[turn]
+		if floor[turn] = math.MaxUint64; from == math.MaxUint64 {
+			continue
+		}
+		failure := s.store.scan(append(prefix, byte(turn)), order.AppendUint64(nil, from), func(key, id []byte) error {
+			floor[turn], visited = min(floor[turn], order.Uint64(key)), visited+1
+			err = visit(turn, order.Uint64(key), id)
+			return err
+		})
+		if failure != nil {
+			return failure
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, known := s.lineFloors[line]; s.writes == writes && (known || visited > 1) {
+		if !known && len(s.lineFloors) == maxFloors {
+			clear(s.lineFloors)
+		}
+		s.lineFloors[line] = floor
+	}
+	return err
+}
+
+// lowerFloors takes the entries that the batch adds. The shard must be locked.
+func (w *writer) lowerFloors() {
+	s := w.shard
+	s.writes++
+	for _, p := range w.claims {
+		line := lineKey{p.key, p.destination}
+		if floor, known := s.lineFloors[line]; known {
+			floor[p.turn] = min(floor[p.turn], p.seq)
+			s.lineFloors[line] = floor
+		}
+	}
 }

@@ -39,6 +39,9 @@ type Shard struct {
 	mu       sync.Mutex
 	groups   map[groupKey]*groupTally
 	expiries map[expiryKey]expiryTally
+	// writes counts batches, so that a reader can tell whether it may raise a line's floor.
+	lineFloors map[lineKey]lineFloor
+	writes     uint64
 	// findable says that the index for Find is complete.
 	findable atomic.Bool
 	// timersFloor is a time that no timer is before.
@@ -47,7 +50,7 @@ type Shard struct {
 
 // Shard loads a shard's checkpoint and counts.
 func (s *Store) Shard(number int32) (*Shard, error) {
-	shard := &Shard{store: s, number: number, groups: map[groupKey]*groupTally{}, expiries: map[expiryKey]expiryTally{}}
+	shard := &Shard{store: s, number: number, groups: map[groupKey]*groupTally{}, expiries: map[expiryKey]expiryTally{}, lineFloors: map[lineKey]lineFloor{}}
 	_, err := s.read(shard.table(nil, tableCheckpoint), func(value []byte) error {
 		in := wire.NewReader("checkpoint", rowVersion, value)
 		in.Fill(shard.checkpoint.TopicID[:])
@@ -135,6 +138,7 @@ func (s *Shard) Apply(changes []Change, cp Checkpoint) error {
 	}
 	w.addCounts()
 	w.addExpiries()
+	w.lowerFloors()
 	if err := w.commit(); err != nil {
 		return s.store.dir.explain(err)
 	}

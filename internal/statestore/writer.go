@@ -22,6 +22,8 @@ type writer struct {
 	// These are differences.
 	groups   map[groupKey]groupTally
 	expiries map[expiryKey]expiryTally
+	// claims are the entries that it adds to keys' lines.
+	claims []keyedPlace
 }
 
 type op struct {
@@ -90,6 +92,8 @@ func (w *writer) release() {
 	for run := range w.ops {
 		w.ops[run] = w.ops[run][:0]
 	}
+	clear(w.claims)
+	w.claims = w.claims[:0]
 	clear(w.groups)
 	clear(w.expiries)
 	writers.Put(w)

@@ -53,8 +53,9 @@ type process struct {
 	store     *statestore.Store
 	takeovers [shards]*takeover
 	// revoked are the shards that the group waits for.
-	revoked []int32
-	slots   *admission.Slots[*dispatch.Job]
+	revoked   []int32
+	slots     *admission.Slots[*dispatch.Job]
+	followers dispatch.Followers
 	// jobs counts those that the engine has handed out and not had back.
 	jobs int
 	wake time.Time
@@ -94,11 +95,18 @@ func (n *node) boot() {
 	n.must(err)
 	n.log.finish(n.txn, false)
 	n.process = process{store: store, machine: ownership.New(2*session, session), slots: admission.NewSlots[*dispatch.Job](n.cfg.Concurrency)}
-	n.onWire = map[*dispatch.Job]bool{}
+	n.onWire, n.followers = map[*dispatch.Job]bool{}, dispatch.Followers{}
 	notes, remains := n.openJournal()
 	n.engine = engine.New(engine.Options{
 		Owner: n.name, Journal: notes, Config: n.cfg, Layout: n.layout, Rand: rand.New(rand.NewPCG(n.rand.Uint64(), 0)), Metrics: metrics, Log: quiet,
 		SetAside: func(_ int32, cause error) { n.must(cause) },
+		WriteBehind: func(_ int, write func()) bool {
+			if n.chance(0.5) {
+				return false
+			}
+			n.later(n.upTo(20*time.Millisecond)<<n.rand.IntN(6), write)
+			return true
+		},
 	})
 	n.engine.RaiseLevel(n.level)
 	if n.sabotage != noJournal {
@@ -266,7 +274,7 @@ func (n *node) commit() {
 	}
 	n.poll()
 	n.writeBack()
-	txn := &transaction{records: batch.Records, offsets: batch.Offsets}
+	txn := &transaction{records: batch.Records(), offsets: batch.Offsets}
 	n.txn, n.committing = txn, true
 	n.after(session, func() { n.log.finish(txn, false) })
 	if n.sabotage == noCommitOrder {
@@ -276,8 +284,8 @@ func (n *node) commit() {
 		n.startJobs(n.engine.Committed(batch, n.now, n.now))
 	}
 	trip := func(do func()) { n.later(n.upTo(30*time.Millisecond), do) }
-	n.later(n.upTo(30*time.Millisecond)+n.lasting.writeTime(batch.Records), func() {
-		for _, r := range batch.Records {
+	n.later(n.upTo(30*time.Millisecond)+n.lasting.writeTime(batch.Records()), func() {
+		for _, r := range batch.Records() {
 			n.log.append(r, txn)
 		}
 		fencing := n.now

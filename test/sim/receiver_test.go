@@ -17,16 +17,19 @@ type call struct {
 func (n *node) startJobs(jobs []*dispatch.Job) {
 	for _, job := range jobs {
 		n.jobs++
-		n.slots.Add(job.Lane, job.Claim, job)
+		if !n.followers.Hold(job) {
+			n.slots.Add(job.Lane, job.Claim, job)
+		}
 	}
 	for job, ok := n.slots.Take(); ok; job, ok = n.slots.Take() {
 		n.attempt(job, n.takeovers[job.Shard])
 	}
-	if n.slots.Waiting() && !n.sweeping {
+	if (n.slots.Waiting() || len(n.followers) > 0) && !n.sweeping {
 		n.sweeping = true
 		n.later(100*time.Millisecond, func() {
 			n.sweeping = false
-			for _, job := range n.slots.Withdraw(func(job *dispatch.Job) bool { _, ok := job.Wait(n.now); return !ok }) {
+			queued := n.slots.Withdraw(func(job *dispatch.Job) bool { _, ok := job.Wait(n.now); return !ok })
+			for _, job := range append(queued, n.followers.Withdraw(n.now)...) {
 				n.finish(dispatch.Unstarted(job))
 			}
 			n.startJobs(nil)
@@ -48,6 +51,9 @@ func (n *node) attempt(job *dispatch.Job, t *takeover) {
 			delete(n.onWire, job)
 			job.Note(r.Result)
 			n.slots.Release(job.Lane)
+			if next := n.followers.After(job); next != nil {
+				n.slots.Add(next.Lane, next.Claim, next)
+			}
 			n.finish(r)
 			n.startJobs(nil)
 		})

@@ -75,7 +75,7 @@ func TestEachSabotageIsCaughtByItsCheck(t *testing.T) {
 		noReschedule:        onTime,
 		noDrain:             cleanRestart,
 		noRelease:           oneRole,
-		noCommitOrder:       ledger.ThreeParts,
+		noCommitOrder:       ledger.PartsInOrder,
 		noReport:            dispatch.SlotsAddUp,
 		noReceipts:          appliedOnce,
 		noJournal:           knownStaysKnown,
