@@ -40,7 +40,7 @@ import (
 // parsed them. It returns those that the open transaction has no room for, or that
 // had better wait for a call to end (pacing.go).
 func (e *Engine) Intake(number int32, items []intake.Item, now time.Time) (rest []intake.Item) {
-	e.Pacing.waiting = false
+	e.Pacing.resume()
 	_, s := e.find(number)
 	if s == nil {
 		return nil

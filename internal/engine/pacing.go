@@ -42,6 +42,13 @@ func (p *Pacing) TakeWish() (wished bool) {
 	return wished
 }
 
+// resume has the scheduler run first if a record has waited, since calls may have ended meanwhile.
+func (p *Pacing) resume() {
+	if p.waiting {
+		p.waiting, p.undispatched = false, dispatchEvery
+	}
+}
+
 // shouldWait is asked before each record is taken in.
 func (e *Engine) shouldWait(s *shard, item *intake.Item, now time.Time) bool {
 	p, a := &e.Pacing, item.Arrival
