@@ -21,7 +21,9 @@ type commit struct {
 	tenures []*ownership.Tenure
 	// fenced is when the fence was last about to be passed.
 	fenced time.Time
-	err    error
+	// next is when the next had best begin.
+	next time.Time
+	err  error
 }
 
 // committer is the goroutine that has the transactional producer.
@@ -48,7 +50,7 @@ func (w *committer) run(ctx context.Context, group *stream.Group) {
 					return generation, current && ownership.AllHeld(c.tenures)
 				},
 			})
-			c.err = err
+			c.err, c.next = err, w.producer.RestsUntil()
 			w.done <- c
 			if err != nil {
 				// Opening ends the failed transaction, which restores are waiting for.
@@ -71,6 +73,9 @@ func (l *loop) startCommit(now time.Time) time.Time {
 	if l.committing {
 		return time.Time{}
 	}
+	if now.Before(l.nextCommit) {
+		return l.nextCommit
+	}
 	if later := l.lastCommit.Add(busyCommitEvery); now.Before(later) && l.engine.CanWait() && l.callers.queueing() {
 		return later
 	}
@@ -88,7 +93,7 @@ func (l *loop) startCommit(now time.Time) time.Time {
 var errRewound = errors.New("a commit landed before the end of what the changelog had held")
 
 func (l *loop) afterCommit(c *commit) {
-	l.committing = false
+	l.committing, l.nextCommit = false, c.next
 	now := time.Now()
 	if c.err == nil && c.Rewound() {
 		c.err = errRewound

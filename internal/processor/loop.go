@@ -43,9 +43,9 @@ type loop struct {
 	// acknowledged is closed when the shards that the group has revoked are gone.
 	acknowledged chan struct{}
 	// unstaged is what is left of a chunk that filled a transaction.
-	unstaged   chunk
-	committing bool
-	lastCommit time.Time
+	unstaged               chunk
+	committing             bool
+	lastCommit, nextCommit time.Time
 	// sending says that results are on their way to inboxes, and sendFailed that this has failed since they began to wait.
 	sending, sendFailed bool
 	departure           departure

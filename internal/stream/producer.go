@@ -74,6 +74,7 @@ type Producer struct {
 	fenceProven bool
 	// identity is that of the transaction under way.
 	identity identity
+	rest     rest
 }
 
 // identity is a producer id and its epoch. The broker aborts the open transaction
@@ -195,6 +196,7 @@ func (p *Producer) Commit(ctx context.Context, t Transaction) error {
 	if err == nil {
 		err = p.write(ctx, t.Records)
 	}
+	written := time.Now()
 	if err == nil {
 		err = p.fence(ctx, t)
 	}
@@ -206,6 +208,8 @@ func (p *Producer) Commit(ctx context.Context, t Transaction) error {
 	}
 	if err != nil {
 		p.Close()
+	} else if p.implicit {
+		p.rest.after(len(t.Records), time.Since(written), time.Now())
 	}
 	return err
 }
