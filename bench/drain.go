@@ -68,12 +68,12 @@ func (l *lab) drainOnce(ctx context.Context, c contender, in input, how behaviou
 	return result, nil
 }
 
-// warmUp gives the broker's JIT compiler a run that is not counted. It uses
-// Duebell, which exercises everything that a peer does, and transactions too.
+// warmUp gives the broker's JIT compiler runs that are not counted; it goes on compiling for about a million
+// reminders. They are of Duebell, which exercises everything that a peer does, and transactions too.
 func (l *lab) warmUp(ctx context.Context) error {
 	log.Print("warming up")
 	in, err := l.input(ctx, l.batch(l.count(400_000)))
-	if err == nil {
+	for run := 0; run < 3 && err == nil; run++ {
 		_, err = l.drainOnce(ctx, contenders["duebell"], in, behaviour{})
 	}
 	return err

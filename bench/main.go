@@ -49,6 +49,7 @@ var scenarios = []scenario{
 	{[]string{"quota"}, quota},
 	{[]string{"destinations"}, manyDestinations},
 	{[]string{"restart"}, restartBehindInput},
+	{[]string{"urgent"}, urgentBehindBacklog},
 	{[]string{"herd"}, herd},
 	{[]string{"deploy"}, deploys},
 	{[]string{"pause"}, brokerPauses},
@@ -62,7 +63,7 @@ var scenarios = []scenario{
 var (
 	rowNames = []string{
 		"backlog", "slow", "ordered", "steady", "answer", "faults", "scheduled", "ledger", "restore", "limit", "idle",
-		"hanging", "hanging-slow", "poison", "key", "customers", "quota", "destinations", "restart", "herd",
+		"hanging", "hanging-slow", "poison", "key", "customers", "quota", "destinations", "restart", "urgent", "herd",
 		"deploy", "pause", "crash", "standby", "search", "records", "managed",
 	}
 	peerNames = []string{"bare", "spring", "spring-blocking", "bullmq", "river"}

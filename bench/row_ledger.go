@@ -56,7 +56,11 @@ func (t trial) fill(ctx context.Context, r *row, series string, size int) error 
 		if done += b.size; done%(5*step) == 0 {
 			log.Printf("%d imports written after %s", done, time.Since(began).Round(time.Second))
 		}
-		if err := t.awaitLedger(ctx, done, time.Now().Add(patience)); err != nil {
+		err := t.until(ctx, time.Second, func() bool {
+			held, err := t.metric("duebell_reminders", "")
+			return err == nil && int(held) >= done
+		})
+		if err != nil {
 			return err
 		}
 	}

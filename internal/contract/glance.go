@@ -25,13 +25,17 @@ func (p *Parser) Glance(m Message, decoder Decoder, wantsUrgency bool) Glance {
 	s := acquireScanner()
 	defer s.release()
 	rec, mapping := p.recordOf(m, decoder)
-	if mapping == nil {
-		var f fields
-		if value, r := rec.text(); r == nil && s.skim(value, &f) {
-			return Glance{}
-		}
-		return f.urgency()
+	if mapping != nil {
+		return s.glanceMapped(rec, mapping, wantsUrgency)
 	}
+	var f fields
+	if value, r := rec.text(); r == nil && s.skim(value, &f) {
+		return Glance{}
+	}
+	return f.urgency()
+}
+
+func (s *scanner) glanceMapped(rec record, mapping *Mapping, wantsUrgency bool) Glance {
 	mapped := mappedRecord{record: &rec, mapping: mapping, scanner: s}
 	r := mapped.build(actionField)
 	if r == nil && mapped.fields.action() != Schedule {
@@ -43,19 +47,20 @@ func (p *Parser) Glance(m Message, decoder Decoder, wantsUrgency bool) Glance {
 	return mapped.fields.urgency()
 }
 
-// skim takes an object's fields unchecked, however they are spelt. It stops if one is an action.
-func (s *scanner) skim(value []byte, f *fields) (hasAction bool) {
+// skim takes an object's fields unchecked, however they are spelt. It reports whether one is an
+// action other than schedule.
+func (s *scanner) skim(value []byte, f *fields) (acts bool) {
 	if _, r := s.open(value, unwrapObject); r != nil {
 		return false
 	}
 	s.skipToken()
 	for s.more('}') {
 		which, known := fieldNamed(s.readName())
-		if known && which == fieldAction {
-			return true
-		}
 		if raw := s.readValue(); known {
 			f.raw[which] = raw
+		}
+		if known && which == fieldAction && f.action() != Schedule {
+			return true
 		}
 	}
 	return false
@@ -74,9 +79,4 @@ func (f *fields) urgency() Glance {
 		g.Deadline = Instant(max(end.roundedDown(), 1))
 	}
 	return g
-}
-
-// Glance is for a reminder that had to be read after all. Its Route differs from that of a glance.
-func (e *Event) Glance() Glance {
-	return Glance{OnlySchedules: true, Route: maphash.Comparable(routeSeed, [2]string{e.Destination, e.Region}), Deadline: e.Deadline}
 }

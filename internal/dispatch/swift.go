@@ -48,7 +48,7 @@ func (s *Scheduler) Declines(at admission.Lane, now time.Time) bool {
 			continue
 		}
 		if l.callsSaved < callsForOne {
-			return l.brimming(now)
+			return s.brimming(l, now)
 		}
 		l.callsSaved -= callsForOne
 	}
@@ -61,16 +61,21 @@ func (l *lane) observeSpeed(took time.Duration, now time.Time) {
 	l.callsSaved = min(l.callsSaved+1, mostSaved*callsForOne)
 }
 
-func (l *lane) brimming(now time.Time) bool {
+func (s *Scheduler) brimming(l *lane, now time.Time) bool {
 	p := &l.progress
 	switch {
 	case l.outstanding == 0 || p.waitingSince.IsZero():
 		return false
 	case l.heldBy != delivery.ConcurrencyLimit && l.heldBy != delivery.NoReason:
 		return false
-	case now.Sub(p.busySince) < benefitOfDoubt:
+	case now.Sub(l.wokeAt) < benefitOfDoubt:
 		return true
 	}
 	pace := l.finishing.PerSecond(now)
+	for _, b := range [...]*admission.Budget{l.receiver.budget, l.region.budget, s.budget} {
+		if _, rate := b.Limit(); rate > 0 && pace > s.meter.Allowed(b, now)/2 {
+			return false
+		}
+	}
 	return pace >= swiftPace && pace*l.quickest.took().Seconds() < float64(l.mostSlots())/2
 }

@@ -37,6 +37,7 @@ type rig struct {
 	commitTime, longestCommit time.Duration
 	bytesPerSecond            int
 	lastAccepted              time.Time
+	timeOffLoop               time.Duration
 
 	commits, inquiries int
 	calls              map[string]int
@@ -167,8 +168,16 @@ func (r *rig) rest() {
 	}
 }
 
+// offLoop times what a processor does on another goroutine.
+func (r *rig) offLoop(work func()) {
+	began := time.Now()
+	work()
+	r.timeOffLoop += time.Since(began)
+}
+
 func (r *rig) write(batch *Batch) {
 	took := r.commitTime
+	r.offLoop(func() { batch.Records() })
 	for _, record := range batch.Records() {
 		if r.watch != nil {
 			r.watch(record)

@@ -56,8 +56,6 @@ func Bars(ctx context.Context, cfg *config.Config, shards int32, r *kgo.Record, 
 		bar.IDs = c.IDs
 	case a == nil || item.Refusal != nil:
 		return Bar{Idle: later == nil && c == nil && item.Result == nil}, later
-	case a.Action == contract.Schedule && !item.Inbox:
-		return Bar{Glance: a.Glance()}, nil
 	case a.Action == contract.Schedule:
 		return Bar{}, nil
 	case a.ID == "":

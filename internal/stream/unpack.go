@@ -41,10 +41,14 @@ func (u *Unpacker) Decompress(src []byte, codec kgo.CompressionCodecType) (out [
 	if room <= 0 {
 		return nil, ErrPacked
 	}
-	err = unpack(src, codec, func(r io.Reader) (err error) {
-		out, err = io.ReadAll(io.LimitReader(r, room+1))
-		return err
-	})
+	if codec == kgo.CodecSnappy {
+		out, err = wholeBatches.Decompress(src, codec) // as unpack would, without a copy
+	} else {
+		err = unpack(src, codec, func(r io.Reader) (err error) {
+			out, err = io.ReadAll(io.LimitReader(r, room+1))
+			return err
+		})
+	}
 	u.spent.Add(int64(len(out)))
 	if err == nil && int64(len(out)) > room {
 		return nil, ErrPacked

@@ -90,7 +90,7 @@ func TestAReminderWithoutItsPayloadSetsItsShardAsideUntilItIsCancelled(t *testin
 	t.Parallel()
 	s, id := stack.New(t, ""), idOnShard("lost", 1, 3)
 	p := s.Processor("a")
-	s.Send(event{"id": id, "not_before": stack.In(time.Hour)})
+	s.Send(event{"id": id, "not_before": stack.In(time.Hour), "payload": strings.Repeat("too large to be in its record ", 20)})
 	seq := s.WaitState(id, delivery.Scheduled).Seq
 	p.Stop()
 	s.Produce(stack.To(1, &kgo.Record{Topic: s.Names.Changelog(), Key: statestore.AppendBodyKey(nil, seq)}))

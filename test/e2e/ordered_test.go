@@ -5,10 +5,12 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/statestore"
 	"github.com/duebell/duebell/test/receiver"
 	"github.com/duebell/duebell/test/stack"
 )
@@ -60,6 +62,66 @@ func TestOrderHoldsThroughRetriesAndARestart(t *testing.T) {
 	s.Processor("a")
 	s.ExpectAll(events, 3, delivered)
 	expectInputOrder(s)
+}
+
+// Each fault comes while one call hangs and the leases of a run wait behind it.
+func TestARunKeepsItsOrderThroughAFault(t *testing.T) {
+	t.Parallel()
+	const hanging = "ann-0300"
+	for name, fault := range map[string]func(s *stack.Stack, p *stack.Process, answer func()){
+		"a slow call": func(s *stack.Stack, p *stack.Process, answer func()) {
+			s.Until("the rest of the run is given back", func() bool { return p.Metric("duebell_reminders", `state="leased"`) == 1 })
+			answer()
+		},
+		"a handover": func(s *stack.Stack, p *stack.Process, answer func()) {
+			s.Processor("b")
+			p.Signal(syscall.SIGTERM)
+			answer()
+			p.Wait()
+		},
+		"a kill": func(s *stack.Stack, p *stack.Process, answer func()) {
+			p.Kill()
+			answer()
+			p = s.Processor("a")
+			s.WaitState(hanging, delivery.Review)
+			operatorOf(s, p).does(exitOK, "resolve "+hanging+" --as delivered")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, release := stack.New(t, "destination_defaults: {ordered: true, timeout: 8s}"), make(chan struct{})
+			s.Receiver.Script(hanging, receiver.Hold(release))
+			var events []event
+			for i := range 600 {
+				events = append(events, event{"id": fmt.Sprintf("ann-%04d", i), "key": "ann"})
+			}
+			s.Send(events...)
+			p := s.Processor("a")
+			s.WaitCalls(hanging, 1)
+			fault(s, p, func() { close(release) })
+			s.ExpectAll(slices.Delete(events, 300, 301), 1, delivered)
+			expectInputOrder(s)
+			if leases := mostLeasedTogether(s); leases < 2 {
+				t.Errorf("at most %d were leased together", leases)
+			}
+		})
+	}
+}
+
+func mostLeasedTogether(s *stack.Stack) (most int) {
+	leased := map[string]bool{}
+	for _, row := range s.Records(s.Names.Changelog()) {
+		if row.Key[0] != statestore.KindRecord {
+			continue
+		}
+		r, err := delivery.DecodeRecord(string(row.Key[1:]), row.Value)
+		s.Must(err)
+		if leased[r.ID] = true; r.State != delivery.Leased {
+			delete(leased, r.ID)
+		}
+		most = max(most, len(leased))
+	}
+	return most
 }
 
 func TestWhatHoldsAKey(t *testing.T) {

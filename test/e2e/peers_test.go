@@ -101,11 +101,11 @@ func TestFormatLevelRisesOnlyWhenEveryMemberCanReadIt(t *testing.T) {
 	stays()
 
 	silent.Close()
-	o.sees(exitOK, "status", "Format level 2")
+	o.sees(exitOK, "status", fmt.Sprint("Format level ", wire.NewestLevel))
 	s.Until("every shard had recorded it", func() bool {
 		recorded := map[int32]bool{}
 		for _, r := range s.Records(s.Names.Changelog()) {
-			if string(r.Key) == "format level" && string(r.Value) == "2" {
+			if string(r.Key) == "format level" && string(r.Value) == fmt.Sprint(wire.NewestLevel) {
 				recorded[r.Partition] = true
 			}
 		}
@@ -115,7 +115,7 @@ func TestFormatLevelRisesOnlyWhenEveryMemberCanReadIt(t *testing.T) {
 	p.Stop()
 	s.DeleteGroup()
 	p = s.Start("processor", "empty", "--max-format-level", "1").Ready()
-	if level := p.Metric("duebell_format_level"); level != 2 {
+	if level := p.Metric("duebell_format_level"); level != float64(wire.NewestLevel) {
 		t.Errorf("the level is %v", level)
 	}
 }

@@ -44,6 +44,13 @@ func (w *world) produceEvents() {
 		// Arrivals come in waves, so that limits are reached.
 		w.after(w.upTo(storm).Truncate(5*time.Second)+w.upTo(time.Second), func() { w.schedule(r) })
 	}
+	for i := 0; w.withRuns && i < 6; i++ {
+		w.after(w.upTo(storm), func() {
+			for range 15 {
+				w.schedule(w.add("ordered", fmt.Sprint("ordered", i%2)))
+			}
+		})
+	}
 	for range 2 {
 		w.after(w.upTo(storm), func() { w.cancelKey(w.reminders[w.ids[w.rand.IntN(len(w.ids))]]) })
 	}

@@ -17,7 +17,9 @@ type call struct {
 func (n *node) startJobs(jobs []*dispatch.Job) {
 	for _, job := range jobs {
 		n.jobs++
-		if !n.followers.Hold(job) {
+		if n.followers.Hold(job) {
+			n.followed++
+		} else {
 			n.slots.Add(job.Lane, job.Claim, job)
 		}
 	}
@@ -49,7 +51,11 @@ func (n *node) attempt(job *dispatch.Job, t *takeover) {
 		n.later(after, func() {
 			r.Job = job
 			delete(n.onWire, job)
-			job.Note(r.Result)
+			if n.sabotage == noEndOfRun && r.Called() {
+				job.Note(delivery.Result{Class: delivery.ClassDelivered, Reason: delivery.Accepted})
+			} else {
+				job.Note(r.Result)
+			}
 			n.slots.Release(job.Lane)
 			if next := n.followers.After(job); next != nil {
 				n.slots.Add(next.Lane, next.Claim, next)
@@ -99,9 +105,13 @@ func (w *world) receive(r *reminder, t *takeover) delivery.Result {
 	return result
 }
 
-func (w *world) replyByChance(*reminder) (result delivery.Result, tookEffect bool) {
-	result = delivery.Result{Start: w.now, Duration: w.upTo(400 * time.Millisecond)}
-	switch draw := w.rand.IntN(100); {
+func (w *world) replyByChance(r *reminder) (result delivery.Result, tookEffect bool) {
+	longest, draws := 400*time.Millisecond, 100
+	if r.destination == "ordered" && w.withRuns {
+		longest, draws = 20*time.Millisecond, 300
+	}
+	result = delivery.Result{Start: w.now, Duration: w.upTo(longest)}
+	switch draw := w.rand.IntN(draws); {
 	case draw < 12:
 		result.Class, result.Reason = delivery.ClassTemporary, delivery.TemporaryProviderError
 	case draw < 15:

@@ -20,19 +20,22 @@ func TestPromisesHold(t *testing.T) {
 	if testing.Short() {
 		*seeds = 10
 	}
-	var calls, faults int
+	var calls, faults, followed int
 	endings := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		w := newWorld(t, seed, intact)
 		if breaches := w.run(); len(breaches) > 0 {
 			t.Fatalf("%s\nrun it again with: go test ./test/sim -run Promises -seed %d -seeds 1", strings.Join(breaches, "\n"), seed)
 		}
-		calls, faults = calls+len(w.calls), faults+w.faults
+		calls, faults, followed = calls+len(w.calls), faults+w.faults, followed+w.followed
 		for _, r := range w.reminders {
 			endings[r.record.Reason.String()]++
 		}
 	}
-	t.Logf("%d seeds from %d: %d calls, %d faults, endings %v", *seeds, *firstSeed, calls, faults, endings)
+	t.Logf("%d seeds from %d: %d calls, %d in runs, %d faults, endings %v", *seeds, *firstSeed, calls, followed, faults, endings)
+	if *seeds >= 100 && followed == 0 {
+		t.Error("no call waited in a run, so the simulation no longer reaches those")
+	}
 	for _, reason := range []string{"accepted", "confirmed_by_lookup", "lease_expired", "cancelled", "resolved_by_operator", "retry_limit", "business_deadline_reached"} {
 		if *seeds >= 100 && endings[reason] == 0 {
 			t.Errorf("nothing ended as %s, so the simulation no longer reaches it", reason)
@@ -82,6 +85,7 @@ func TestEachSabotageIsCaughtByItsCheck(t *testing.T) {
 		noLateResults:       knownStaysKnown,
 		noBootID:            neverTwice,
 		noFileID:            neverTwice,
+		noEndOfRun:          inOrder,
 		noStoredPauses:      pauseHolds,
 	} {
 		t.Run(string(missing), func(t *testing.T) {

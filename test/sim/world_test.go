@@ -84,6 +84,7 @@ const (
 	noBootID            sabotage = "the boot id"
 	noFileID            sabotage = "the journal's own name for its file"
 	noLateResults       sabotage = "results in the inbox"
+	noEndOfRun          sabotage = "the end of a run at a failure"
 	noStoredPauses      sabotage = "the pauses in the changelog"
 )
 
@@ -93,6 +94,9 @@ type world struct {
 	sabotage sabotage
 	// gentle runs have no crash or freeze, so they may have no expired lease.
 	gentle bool
+	// withRuns gives the ordered destination quick answers and long lines. followed counts the calls that waited in a run.
+	withRuns bool
+	followed int
 	// level is the first in some runs, where results cannot go through the inbox.
 	level wire.Level
 	// lasting is nil, unless the world has faults that never end instead of a storm.
@@ -149,7 +153,7 @@ func newWorld(t testing.TB, seed uint64, s sabotage) *world {
 		cfg = edited(fmt.Sprintf("{rate: %d/s, burst: %d}", rate, burst), "{}")
 	}
 	w := &world{
-		t: t, rand: rand.New(rand.NewPCG(seed, 0)), sabotage: s, gentle: seed%4 == 0, cfg: cfg, reloads: parsed(), receipts: map[string]bool{},
+		t: t, rand: rand.New(rand.NewPCG(seed, 0)), sabotage: s, gentle: seed%4 == 0, withRuns: seed%3 == 0, cfg: cfg, reloads: parsed(), receipts: map[string]bool{},
 		start: time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC), reminders: map[string]*reminder{},
 	}
 	w.now, w.layout.Shards, w.level = w.start, shards, wire.NewestLevel

@@ -18,7 +18,7 @@ var releases = []release{
 }
 
 // thisLevel is the highest format level that this build reads.
-const thisLevel = 2
+const thisLevel = 3
 
 // root is the top of the clone.
 const root = "../.."
