@@ -158,7 +158,7 @@ func (s *Shard) check() (err error) {
 		switch {
 		case r.Seq > s.position.Seq:
 			return fmt.Errorf("reminder %q is newer than the shard's position", r.ID)
-		case r.HasBody() && body == nil:
+		case r.BodyApart() && body == nil:
 			return fmt.Errorf("reminder %q lacks its payload", r.ID)
 		case r.State != delivery.CancelledAhead:
 			s.Reminders++

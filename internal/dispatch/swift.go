@@ -64,7 +64,7 @@ func (l *lane) observeSpeed(took time.Duration, now time.Time) {
 func (s *Scheduler) brimming(l *lane, now time.Time) bool {
 	p := &l.progress
 	switch {
-	case l.outstanding == 0 || p.waitingSince.IsZero():
+	case p.waitingSince.IsZero():
 		return false
 	case l.heldBy != delivery.ConcurrencyLimit && l.heldBy != delivery.NoReason:
 		return false

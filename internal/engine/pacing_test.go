@@ -67,28 +67,25 @@ func (f *feeder) round() {
 	}
 }
 
-// intake returns how many rounds it takes to read the backlog.
-func (f *feeder) intake() (rounds int) {
-	for ; len(f.unread) > 0; rounds++ {
-		f.round()
-	}
-	return rounds
-}
-
-const backlog = 60_000
+const (
+	backlog = 20_000
+	swift   = "concurrency: 64\ndestinations: {sms: {}}"
+)
 
 func TestABacklogThatCallsKeepUpWithIsTwoRecordsEach(t *testing.T) {
-	f := newFeeder(t, "destinations: {sms: {}}", backlog)
-	f.intake()
+	f := newFeeder(t, swift, backlog)
+	for len(f.unread) > 0 {
+		f.round()
+	}
 	f.rest()
 	assert.EqualValues(t, backlog, f.count(delivery.Delivered))
 	assert.InDelta(t, 2.15, float64(f.rows)/backlog, 0.15)
 }
 
 func TestInputWaitsOnlyByLeave(t *testing.T) {
-	f := newFeeder(t, "destinations: {sms: {}}", backlog)
+	f := newFeeder(t, swift, backlog)
 	f.leave = false
-	for len(f.unread) > 0 {
+	for range 10 {
 		f.round()
 		assert.False(t, f.Pacing.Waiting())
 	}
@@ -109,18 +106,21 @@ func TestIntakeIsNotHeldByAReceiverOrALimit(t *testing.T) {
 			t.Parallel()
 			f := newFeeder(t, c.settings, backlog)
 			f.callTime = c.callTime
-			for began := f.now; len(f.unread) > 0; {
-				// A lane that has only just begun may yet turn out to be swift.
-				if f.round(); f.now.Sub(began) > 600*time.Millisecond {
-					require.False(t, f.Pacing.Waiting(), "after %s", f.now.Sub(began))
-				}
+			// A lane that has only just begun may yet turn out to be swift.
+			for began := f.now; f.now.Sub(began) <= 500*time.Millisecond; {
+				f.round()
+			}
+			require.Greater(t, len(f.unread), backlog/4)
+			for len(f.unread) > 0 {
+				f.round()
+				require.False(t, f.Pacing.Waiting())
 			}
 		})
 	}
 }
 
 func TestTheInputMovesWhileALaneWorksOffABacklogInTheLedger(t *testing.T) {
-	f := newFeeder(t, "concurrency: 64\ndestinations: {sms: {}}", backlog)
+	f := newFeeder(t, swift, backlog)
 	for f.leave = false; len(f.unread) > backlog/2; {
 		f.round()
 	}

@@ -100,7 +100,7 @@ func (k *keyLines) read(s Shard, g statestore.Group, left int, seen map[row]bool
 
 // inLine visits the reminders that claim the same key as one does, in turn, while visit returns true.
 func inLine(s Shard, of *delivery.Record, visit func(*delivery.Record) bool) error {
-	return s.Store.InLine(of.Key, of.Destination, func(id string) error {
+	return s.Store.InLine(of.Key, of.Destination, func(id string, _ delivery.Turn) error {
 		r, err := s.Store.Record(id)
 		if r != nil && r.Turn() != delivery.TurnNone && !visit(r) {
 			return io.EOF

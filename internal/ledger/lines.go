@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"time"
@@ -76,21 +77,29 @@ func (k *keyLines) admit(r *delivery.Record, now time.Time) bool {
 }
 
 // front returns the first n reminders in a line that still need the key. skip may be nil.
+//
+// A run that was cut off leaves several that have taken their turn. One of those that is due again
+// is queued like any other, although the store may still have it ahead of earlier ones.
 func (k *keyLines) front(l line, n int, skip func(id string) bool) (front []*delivery.Record) {
-	s := k.shard
-	s.buffer.check(s.store.InLine(l.key, l.destination, func(id string) error {
+	s, sure := k.shard, 0
+	s.buffer.check(s.store.InLine(l.key, l.destination, func(id string, stored delivery.Turn) error {
 		if skip != nil && skip(id) {
 			return nil
 		}
 		if r := s.record(id); r != nil && r.Turn() != delivery.TurnNone {
-			front = append(front, r)
+			if front = append(front, r); r.Turn() <= stored {
+				sure++
+			}
 		}
-		if len(front) == n {
+		if sure == n {
 			return io.EOF
 		}
 		return nil
 	}))
-	return front
+	slices.SortFunc(front, func(a, b *delivery.Record) int {
+		return cmp.Or(cmp.Compare(a.Turn(), b.Turn()), cmp.Compare(a.Seq, b.Seq))
+	})
+	return front[:min(n, len(front))]
 }
 
 // changed notes that the first in r's line may need releasing. That is done once

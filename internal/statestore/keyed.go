@@ -42,29 +42,29 @@ func (s *Shard) UnderKey(key string, from []byte, limit int) (ids []string, next
 
 // InLine visits the reminders that claim a key at a destination, first in line
 // first, until visit returns io.EOF.
-func (s *Shard) InLine(key, destination string, visit func(id string) error) error {
+func (s *Shard) InLine(key, destination string, visit func(id string, turn delivery.Turn) error) error {
 	own, err := s.Record(key)
 	if err != nil {
 		return err
 	}
 	ownWaits := own != nil && own.Key == key && own.Destination == destination && own.Turn() != delivery.TurnNone
 	stopped := false
-	emit := func(id string) error {
-		err := visit(id)
+	emit := func(id string, turn delivery.Turn) error {
+		err := visit(id, turn)
 		stopped = err != nil
 		return err
 	}
 	err = s.scanLine(lineKey{key, s.store.names.number(destinationName, destination)}, func(turn delivery.Turn, seq uint64, id []byte) error {
 		if ownWaits && (own.Turn() < turn || own.Turn() == turn && own.Seq < seq) {
 			ownWaits = false
-			if err := emit(key); err != nil {
+			if err := emit(key, own.Turn()); err != nil {
 				return err
 			}
 		}
-		return emit(string(id))
+		return emit(string(id), turn)
 	})
 	if err == nil && ownWaits && !stopped {
-		err = visit(key)
+		err = visit(key, own.Turn())
 	}
 	if errors.Is(err, io.EOF) {
 		return nil

@@ -327,7 +327,7 @@ func verifyKeys(t testing.TB, s *Shard, records []*delivery.Record) {
 			}, turn))
 			for _, limit := range []int{1, len(ids)} {
 				var line []string
-				ok(t, s.InLine(key, d, func(id string) error {
+				ok(t, s.InLine(key, d, func(id string, _ delivery.Turn) error {
 					if line = append(line, id); len(line) == limit {
 						return io.EOF
 					}

@@ -84,7 +84,7 @@ func TestARunKeepsItsOrderThroughAFault(t *testing.T) {
 			answer()
 			p = s.Processor("a")
 			s.WaitState(hanging, delivery.Review)
-			operatorOf(s, p).does(exitOK, "resolve "+hanging+" --as delivered")
+			operatorOf(s, p).does(exitOK, "resolve "+hanging+" --as delivered --note seen")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -95,8 +95,8 @@ func TestARunKeepsItsOrderThroughAFault(t *testing.T) {
 			for i := range 600 {
 				events = append(events, event{"id": fmt.Sprintf("ann-%04d", i), "key": "ann"})
 			}
-			s.Send(events...)
 			p := s.Processor("a")
+			s.Send(events...)
 			s.WaitCalls(hanging, 1)
 			fault(s, p, func() { close(release) })
 			s.ExpectAll(slices.Delete(events, 300, 301), 1, delivered)
