@@ -29,7 +29,6 @@ func TestABodyIsInOnePlaceUntilItIsDelivered(t *testing.T) {
 	} {
 		r, compacted := newRig(t, "destinations: {sms: {}}"), map[string]string{}
 		r.watch = func(record *kgo.Record) { compacted[string(record.Key)] = string(record.Value) }
-		bodyKey := string(statestore.AppendBodyKey(nil, 1))
 		for i, action := range []string{"schedule", "reschedule"} {
 			r.RaiseLevel([]wire.Level{c.first, c.second}[i])
 			r.stage(fmt.Appendf(nil, `{"id":"a","action":%q,"not_before":"2027-03-01T10:00:00Z","payload":%q}`, action, c.payloads[i]))
@@ -38,7 +37,7 @@ func TestABodyIsInOnePlaceUntilItIsDelivered(t *testing.T) {
 			body, err := r.store.Body("a")
 			require.NoError(t, err)
 			assert.Equal(t, `"`+c.payloads[i]+`"`, string(body.Payload))
-			assert.Equal(t, c.apart[i], strings.Contains(compacted[bodyKey], small), "%+v", c)
+			assert.Equal(t, c.apart[i], strings.Contains(compacted[string(statestore.AppendBodyKey(nil, 1))], small), "%+v", c)
 			assert.Equal(t, !c.apart[i], strings.Contains(compacted["ra"], small), "%+v", c)
 		}
 		r.pass(2 * time.Hour)

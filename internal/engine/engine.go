@@ -53,6 +53,8 @@ type Engine struct {
 	// shards is sorted by number. calls has an entry for every shard that has been opened, or has had a result.
 	shards []*shard
 	calls  map[int32]*ledger.Calls
+	// sealed counts transactions.
+	sealed int
 	// overrides are the rates that operators have set, of which the first runs out at overridesEnd.
 	overrides    map[admission.Lane]admission.Rate
 	overridesEnd time.Time
@@ -179,6 +181,7 @@ func (e *Engine) Drop(number int32, now time.Time) {
 		return
 	}
 	e.lentUntil[number] = e.scheduler.Peers.LentUntil()
+	e.Pacing.resume() // what waits may be this shard's
 	s.dropped, e.shards = true, slices.Delete(e.shards, at, at+1)
 	e.reshare(now)
 	e.gatherOrders(now)

@@ -132,8 +132,9 @@ func (e *Engine) Advance(now time.Time) (inquiries []*dispatch.Job, wake time.Ti
 	if !e.overridesEnd.IsZero() {
 		wake = delay.Alarm(e.overridesEnd, now)
 	}
-	for _, s := range e.shards {
-		wake = delay.Earliest(wake, s.Tick(now))
+	// They take turns at going first, since the first few may fill the transaction.
+	for i := range e.shards {
+		wake = delay.Earliest(wake, e.shards[(e.sealed+i)%len(e.shards)].Tick(now))
 	}
 	if e.countServing() != e.serving {
 		e.reshare(now)
@@ -190,6 +191,7 @@ func (e *Engine) Seal(now time.Time) *Batch {
 	if len(b.parts) == 0 || e.Err() != nil {
 		return nil
 	}
+	e.sealed++
 	return b
 }
 

@@ -156,3 +156,20 @@ func BenchmarkBacklog(b *testing.B) {
 		})
 	}
 }
+
+func TestAHandoverIsToldWhenTheLastWriteHasEnded(t *testing.T) {
+	r := newRig(t, "destinations: {sms: {}}")
+	var write func()
+	r.shared.WriteBehind = func(_ int, w func()) bool {
+		write = w
+		return true
+	}
+	r.send(1, `{"id":"r%d","not_before":"2027-03-02T09:00:00Z"}`)
+	r.Drain(0, r.now)
+	r.Advance(r.now)
+	require.False(t, r.Drained(0, r.now))
+	write()
+	_, wake := r.Advance(r.now)
+	assert.True(t, r.Drained(0, r.now))
+	assert.Equal(t, r.now, wake)
+}

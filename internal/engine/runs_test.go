@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,12 +11,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/duebell/duebell/internal/delivery"
+	"github.com/duebell/duebell/internal/wire"
 )
 
 // historian is an ordered destination whose calls take a while, and that answers as told.
 type historian struct {
 	*rig
-	order  []string
+	called []string
 	answer func(id string) delivery.Result
 }
 
@@ -23,7 +25,7 @@ func newHistorian(t *testing.T, took time.Duration) *historian {
 	h := &historian{rig: newRig(t, "retry: {tiers: []}\ndestinations: {historian: {ordered: true}}"), answer: func(string) delivery.Result { return accepted }}
 	h.commitTime = 20 * time.Millisecond
 	h.reply = func(id string) delivery.Result {
-		h.order = append(h.order, id)
+		h.called = append(h.called, id)
 		result := h.answer(id)
 		h.now, result.Duration = h.now.Add(took), took
 		return result
@@ -46,7 +48,7 @@ func TestOneKeysCallsShareCommits(t *testing.T) {
 	h := newHistorian(t, time.Millisecond)
 	ids := h.read(1000, noFields)
 	h.rest()
-	assert.Equal(t, ids, h.order)
+	assert.Equal(t, ids, h.called)
 	assert.Less(t, h.commits, 100)
 }
 
@@ -58,7 +60,7 @@ func TestASlowReceiversKeyHasOneLeaseAtATime(t *testing.T) {
 	}
 	ids := h.read(20, noFields)
 	h.rest()
-	assert.Equal(t, ids, h.order)
+	assert.Equal(t, ids, h.called)
 }
 
 func TestARunKeepsInputOrderWhateverTheDeadlines(t *testing.T) {
@@ -67,7 +69,7 @@ func TestARunKeepsInputOrderWhateverTheDeadlines(t *testing.T) {
 		return fmt.Sprintf(`,"business_deadline":%q`, h.now.Add(time.Hour+time.Duration(i*7919%300)*time.Minute).Format(time.RFC3339))
 	})
 	h.rest()
-	assert.Equal(t, ids, h.order)
+	assert.Equal(t, ids, h.called)
 }
 
 func TestAFailureStopsItsRunAndCostsTheOthersNoAttempt(t *testing.T) {
@@ -91,7 +93,7 @@ func TestAFailureStopsItsRunAndCostsTheOthersNoAttempt(t *testing.T) {
 			ids := h.read(200, noFields)
 			h.rest()
 			h.pass(10 * time.Minute)
-			assert.Equal(t, slices.Insert(ids[:c.before], 100, slices.Repeat([]string{"r100"}, c.repeats)...), h.order)
+			assert.Equal(t, slices.Insert(ids[:c.before], 100, slices.Repeat([]string{"r100"}, c.repeats)...), h.called)
 			next, err := h.store.Record("r101")
 			require.NoError(t, err)
 			assert.Zero(t, next.Failures)
@@ -111,7 +113,7 @@ func TestACancelTakesOneOutOfARun(t *testing.T) {
 	}
 	ids := h.read(200, noFields)
 	h.rest()
-	assert.Equal(t, slices.Delete(ids, 102, 103), h.order)
+	assert.Equal(t, slices.Delete(ids, 102, 103), h.called)
 }
 
 func TestAnEarlierReminderThatComesDueEndsARun(t *testing.T) {
@@ -123,6 +125,28 @@ func TestAnEarlierReminderThatComesDueEndsARun(t *testing.T) {
 		return fmt.Sprintf(`,"not_before":%q`, h.now.Add(time.Second).Format(time.RFC3339))
 	})
 	h.rest()
-	assert.Len(t, h.order, 2000)
-	assert.Less(t, slices.Index(h.order, "r0"), 1000)
+	assert.Len(t, h.called, 2000)
+	assert.Less(t, slices.Index(h.called, "r0"), 1000)
+}
+
+func TestRunsGrowWithinTheTransactionsBound(t *testing.T) {
+	h := newHistorian(t, 10*time.Microsecond)
+	h.bytesPerSecond = 48 << 10
+	h.RaiseLevel(wire.NewestLevel)
+	h.answer = func(id string) delivery.Result {
+		if strings.HasPrefix(id, "first") && h.calls[id] == 1 {
+			return delivery.Result{Class: delivery.ClassTemporary, Reason: delivery.TemporaryProviderError, RetryAfter: 10 * time.Minute}
+		}
+		return accepted
+	}
+	h.send(4, `{"id":"first%[1]d","key":"oven%[1]d"}`)
+	for i := range uint32(4 * 200) {
+		h.stage(fmt.Appendf(nil, `{"id":"r%d","key":"oven%d","payload":"%0400d"}`, i, i%4*2654435761, 0))
+	}
+	h.rest()
+	require.EqualValues(t, 4*200, h.count(delivery.Deferred))
+	h.longestCommit = 0
+	h.pass(time.Hour)
+	assert.Len(t, h.calls, 4*201)
+	assert.Less(t, h.longestCommit, delivery.StartWindow)
 }

@@ -45,7 +45,8 @@ func (k *keyLines) admit(r *delivery.Record, now time.Time) bool {
 		return true
 	}
 	k.ordered[r.Destination] = true
-	run, next := s.calls.runs[l], false
+	var next bool
+	run := s.calls.runs[l]
 	if k.openRun(l) != nil {
 		k.extend(l, run, now)
 		next = slices.Contains(run.expected, r.ID)

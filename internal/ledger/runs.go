@@ -60,19 +60,23 @@ func (k *keyLines) openRun(l line) *run {
 func (k *keyLines) extend(l line, r *run, now time.Time) {
 	s := k.shard
 	length := s.shared.Scheduler.RunLength(r.last())
-	room := length - len(r.jobs)
-	if len(r.expected) > 0 || room <= length/4 {
+	wanted := length - len(r.jobs)
+	if len(r.expected) > 0 || wanted <= length/4 || !s.shared.Room.CanPass() {
 		return
 	}
 	seq := r.last().Record.Seq
-	for _, next := range k.front(l, room, func(id string) bool { return slices.Contains(r.jobs, s.jobs[id]) }) {
+	for _, next := range k.front(l, wanted, func(id string) bool { return slices.Contains(r.jobs, s.jobs[id]) }) {
 		// A run keeps the order of the store, in which the line would go on if the run were given back.
 		if next.Seq < seq || next.State != delivery.Eligible && !next.WaitsForKey() {
 			r.closed = len(r.expected) == 0
 			break
 		}
-		s.transition(next, delivery.KeyFree{}, now)
-		seq, r.expected = next.Seq, append(r.expected, next.ID)
+		if next.WaitsForKey() {
+			s.shared.Room.pass(func() { s.transition(next, delivery.KeyFree{}, now) })
+		}
+		if seq, r.expected = next.Seq, append(r.expected, next.ID); !s.shared.Room.CanPass() {
+			break
+		}
 	}
 	if len(r.expected) > 0 {
 		s.Turns.begin(l, len(r.expected), now)

@@ -132,8 +132,12 @@ func Open(r *Restored, shared *Shared, calls *Calls, outbox Outbox, now time.Tim
 
 // Tick does whatever has come due, and returns when something next will; zero is never.
 func (s *Shard) Tick(now time.Time) (wake time.Time) {
+	wasStored := s.calls.Stored()
 	wake = s.storeIfDue(now)
 	if s.phase == query.Draining {
+		if !wasStored && s.calls.Stored() {
+			return now // its handover may be waiting for just that
+		}
 		return wake
 	}
 	s.aside.review()

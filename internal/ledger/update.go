@@ -50,7 +50,7 @@ func (s *Shard) transition(old *delivery.Record, in delivery.Input, now time.Tim
 	}
 	s.put(r.ID, old, r, apart)
 	s.outbox.Changed(r, fx, now)
-	if old != nil && old.Turn() != delivery.TurnNone && r.Turn() == delivery.TurnNone {
+	if old != nil && old.Turn() < r.Turn() {
 		s.lines.changed(r)
 	}
 	return r, fx
