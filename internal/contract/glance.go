@@ -1,50 +1,46 @@
 package contract
 
-import "hash/maphash"
-
 // Glance is what shows of a record at a small part of the cost of Read.
 type Glance struct {
 	// OnlySchedules says that it is sure to be a plain reminder, or to be skipped or refused.
 	// False says nothing, and neither do the other fields then.
 	OnlySchedules bool
-	// Route is the same for records that spell their destinations and their region alike.
-	Route uint64
-	// Deadline is zero if there is none, and long past if only Read can tell it.
-	Deadline Instant
+	// These are as in the Event, unless that is refused.
+	Destination, Region string
+	Others              []string
+	Deadline            Instant
 }
 
 var (
 	actionField   = []field{fieldAction}
-	routeFields   = []field{fieldDestination, fieldDestinations, fieldRegion}
-	urgencyFields = append([]field{fieldDeadline}, routeFields...)
-	routeSeed     = maphash.MakeSeed()
+	urgencyFields = []field{fieldDestination, fieldDestinations, fieldRegion, fieldDeadline}
 )
 
-// Glance may leave out the Route and the Deadline unless they are wanted, since a mapping makes them dear.
+// Glance may leave out the route and the deadline unless they are wanted, since a mapping makes them dear.
 func (p *Parser) Glance(m Message, decoder Decoder, wantsUrgency bool) Glance {
 	s := acquireScanner()
 	defer s.release()
 	rec, mapping := p.recordOf(m, decoder)
 	if mapping != nil {
-		return s.glanceMapped(rec, mapping, wantsUrgency)
+		return p.glanceMapped(s, rec, mapping, wantsUrgency)
 	}
 	var f fields
 	if value, r := rec.text(); r == nil && s.skim(value, &f) {
 		return Glance{}
 	}
-	return f.urgency()
+	return p.urgency(s, &f)
 }
 
-func (s *scanner) glanceMapped(rec record, mapping *Mapping, wantsUrgency bool) Glance {
+func (p *Parser) glanceMapped(s *scanner, rec record, mapping *Mapping, wantsUrgency bool) Glance {
 	mapped := mappedRecord{record: &rec, mapping: mapping, scanner: s}
 	r := mapped.build(actionField)
 	if r == nil && mapped.fields.action() != Schedule {
 		return Glance{}
 	}
-	if r == nil && wantsUrgency {
-		_ = mapped.build(urgencyFields) // a record that is refused has none
+	if r != nil || !wantsUrgency || mapped.build(urgencyFields) != nil {
+		return Glance{OnlySchedules: true}
 	}
-	return mapped.fields.urgency()
+	return p.urgency(s, &mapped.fields)
 }
 
 // skim takes an object's fields unchecked, however they are spelt. It reports whether one is an
@@ -66,16 +62,11 @@ func (s *scanner) skim(value []byte, f *fields) (acts bool) {
 	return false
 }
 
-func (f *fields) urgency() Glance {
-	g := Glance{OnlySchedules: true}
-	for _, which := range routeFields {
-		g.Route = 31*g.Route + maphash.Bytes(routeSeed, f.value(which))
-	}
-	if f.value(fieldDeadline) == nil {
-		return g
-	}
-	// A time without a zone is refused here, although its region may give it one.
-	if end, given := f.time(fieldDeadline, nil); given || f.refusal != nil {
+func (p *Parser) urgency(s *scanner, f *fields) Glance {
+	var e Event
+	p.readRoute(s, f, &e)
+	g := Glance{OnlySchedules: true, Destination: e.Destination, Region: e.Region, Others: e.Others}
+	if end, given := f.time(fieldDeadline, p.zones[e.Region]); given {
 		g.Deadline = Instant(max(end.roundedDown(), 1))
 	}
 	return g

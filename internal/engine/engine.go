@@ -92,7 +92,7 @@ func New(o Options) *Engine {
 		Owner:            o.Owner, StartWindow: o.Config.StartWindow, Rand: o.Rand, Journal: o.Journal,
 		Scheduler: e.scheduler, Log: o.Log, Skip: o.Skip, SetAside: o.SetAside, WriteBehind: o.WriteBehind,
 	}
-	e.Results = Results{e}
+	e.Results, e.Pacing.scheduler = Results{e}, e.scheduler
 	e.Reload(o.Config)
 	return e
 }

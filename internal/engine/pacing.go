@@ -5,6 +5,7 @@ import (
 
 	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/contract"
+	"github.com/duebell/duebell/internal/dispatch"
 	"github.com/duebell/duebell/internal/intake"
 )
 
@@ -15,7 +16,8 @@ import (
 // What is unread has no priority. So input waits only by leave of a Scout, which has seen
 // that nothing in it should go sooner.
 type Pacing struct {
-	until time.Time
+	scheduler *dispatch.Scheduler
+	until     time.Time
 	// waiting says that the last Intake has left a record to wait, and wished that one would
 	// have since TakeWish.
 	waiting, wished bool
@@ -32,6 +34,9 @@ const (
 
 // Allow gives leave until a time. Zero takes it back.
 func (p *Pacing) Allow(until time.Time) { p.until = until }
+
+// Held is for Scout.LetsWait.
+func (p *Pacing) Held(lane admission.Lane) bool { return p.scheduler.Held(lane) }
 
 // Waiting reports whether Intake has left the rest for the calls' sake, rather than for lack of room.
 func (p *Pacing) Waiting() bool { return p.waiting }

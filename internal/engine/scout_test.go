@@ -43,10 +43,11 @@ func TestAScoutFindsWhatMustNotWait(t *testing.T) {
 		{plain, `{"id":"a","business_deadline":"2027-03-02T09:00:00Z"}`, false},
 		{plain, `not JSON`, false},
 		{plain, `{"id":"a","Business Deadline":"2027-03-01T09:30:00Z"}`, true},
-		{plain, `{"id":"a","business_deadline":"2027-03-02 09:00"}`, true},
 		{plain, `{"id":"a","action":"cancel"}`, true},
 		{plain, `{"id":"a","action":"reschedule"}`, true},
 		{plain, `{"id":"a","destination":"other"}`, true},
+		{plain, `{"id":"a","destination":"DEFAULT"}`, false},
+		{plain, `{"id":"a","destinations":["default","other"]}`, true},
 		{plain, `{"id":"a","region":"eu"}`, true},
 		{mapped, `{"n":"a"}`, false},
 		{mapped, `{"n":"a","by":"2027-03-01T09:30:00Z"}`, true},
@@ -55,9 +56,18 @@ func TestAScoutFindsWhatMustNotWait(t *testing.T) {
 	} {
 		r, others := c.rig, map[*rig]string{plain: `{"id":"r%d"}`, mapped: `{"n":"r%d"}`}[c.rig]
 		scout := r.scouted(others, &kgo.Record{Topic: r.cfg.Topics.Input, Value: []byte(c.event)})
-		assert.Equal(t, !c.urgent, scout.LetsWait(r.readTo(5000), r.now), c.event)
-		assert.True(t, scout.LetsWait(r.readTo(5001), r.now), "%s, once it has been read", c.event)
+		assert.Equal(t, !c.urgent, scout.LetsWait(r.readTo(5000), r.Pacing.Held, r.now), c.event)
+		assert.True(t, scout.LetsWait(r.readTo(5001), r.Pacing.Held, r.now), "%s, once it has been read", c.event)
 	}
+}
+
+func TestALaneThatIsHeldAnywayCanWait(t *testing.T) {
+	r := newRig(t, "destinations: {default: {}, other: {rate: 1/h, burst: 1}}")
+	r.send(3, `{"id":"held%d","destination":"other"}`)
+	scout := r.scouted(`{"id":"r%d"}`, &kgo.Record{Topic: r.cfg.Topics.Input, Value: []byte(`{"id":"a","destination":"other"}`)})
+	assert.True(t, scout.LetsWait(r.readTo(0), r.Pacing.Held, r.now))
+	r.pass(4 * time.Hour)
+	assert.False(t, scout.LetsWait(r.readTo(0), r.Pacing.Held, r.now))
 }
 
 func TestOfAnInboxOnlyTicketsMayWait(t *testing.T) {
@@ -68,7 +78,7 @@ func TestOfAnInboxOnlyTicketsMayWait(t *testing.T) {
 		"of a newer release":  nil,
 	} {
 		record := &kgo.Record{Topic: r.cfg.Topics.Inbox(), Value: value, Headers: []kgo.RecordHeader{{Key: contract.HeaderInboxKind, Value: []byte(kind)}}}
-		assert.Equal(t, kind == contract.InboxTicket, r.scouted(`{"id":"r%d"}`, record).LetsWait(r.readTo(0), r.now), kind)
+		assert.Equal(t, kind == contract.InboxTicket, r.scouted(`{"id":"r%d"}`, record).LetsWait(r.readTo(0), r.Pacing.Held, r.now), kind)
 	}
 }
 
@@ -76,7 +86,7 @@ func TestABacklogWaitsForALimitedTime(t *testing.T) {
 	r := newRig(t, "destinations: {default: {}}")
 	scout, later := r.scouted(`{"id":"r%d"}`, &kgo.Record{Topic: r.cfg.Topics.Input}), r.now.Add(time.Minute)
 	assert.EqualValues(t, 5001, scout.Begin(r.readTo(100))[Place{r.cfg.Topics.Input, 0}])
-	assert.False(t, scout.LetsWait(r.readTo(100), later))
+	assert.False(t, scout.LetsWait(r.readTo(100), r.Pacing.Held, later))
 	scout.Begin(r.readTo(5001))
-	assert.True(t, scout.LetsWait(r.readTo(5001), later), "the next backlog is not given its own time")
+	assert.True(t, scout.LetsWait(r.readTo(5001), r.Pacing.Held, later), "the next backlog is not given its own time")
 }

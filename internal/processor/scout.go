@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/engine"
 	"github.com/duebell/duebell/internal/stream"
 )
@@ -29,23 +30,27 @@ func (s *scout) run(ctx context.Context, l *loop) {
 		case <-ctx.Done():
 			return
 		}
-		var until time.Time
-		began := time.Now()
-		if s.letsWait(ctx, l.positions(ctx, anyPhase), began.Add(leaveFor)) {
-			until = began.Add(leaveFor)
-		}
-		l.do(func(time.Time) { l.engine.Pacing.Allow(until) })
+		began, positions := time.Now(), l.positions(ctx, anyPhase)
+		whole := s.look(ctx, positions, began.Add(leaveFor))
+		l.do(func(now time.Time) {
+			var until time.Time
+			if whole && s.LetsWait(positions, l.engine.Pacing.Held, now) {
+				until = began.Add(leaveFor)
+			}
+			l.engine.Pacing.Allow(until)
+		})
 		stream.Sleep(ctx, time.Until(began.Add(scoutEvery)))
 	}
 }
 
-// letsWait is false if it has not seen all by a time. The next look goes on from where this one ended.
-func (s *scout) letsWait(ctx context.Context, positions map[engine.Place]int64, by time.Time) bool {
+// look reports whether it has seen all. It stops at a time, or at what is sure not to wait, and the next goes on from there.
+func (s *scout) look(ctx context.Context, positions map[engine.Place]int64, by time.Time) bool {
 	cfg := s.Config()
 	ctx, cancel := context.WithTimeout(ctx, scanPatience)
 	defer cancel()
 	from := s.Begin(positions)
-	if !s.LetsWait(positions, time.Now()) {
+	mayWait := func() bool { return s.LetsWait(positions, func(admission.Lane) bool { return true }, time.Now()) }
+	if !mayWait() {
 		return false
 	}
 	logs, err := logsOf(ctx, s.admin, positions)
@@ -59,7 +64,7 @@ func (s *scout) letsWait(ctx context.Context, positions map[engine.Place]int64, 
 			asking, cancel := context.WithTimeout(ctx, schemaPatience)
 			defer cancel()
 			s.Read(asking, cfg, s.layout.Shards, records, time.Now())
-			if now := time.Now(); now.After(by) || !s.LetsWait(positions, now) {
+			if time.Now().After(by) || !mayWait() {
 				return errEnough
 			}
 			return nil
