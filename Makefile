@@ -46,9 +46,9 @@ test-short: ## Run the unit tests and a few simulated seeds (needs only Go)
 test: ## Run the unit and end-to-end tests, on the embedded broker (needs only Go)
 	go test -count=1 -parallel 8 ./...
 
-# The store's model test has one goroutine, and under the detector it outlasts all the rest.
+# The engine and the store's model test have one goroutine, and under the detector they outlast all the rest.
 test-race: ## Run the tests in internal/ under the race detector (needs a C compiler)
-	CGO_ENABLED=1 go test -race -vet=off -count=1 -parallel 8 -skip IndexesEqualAFullScan ./internal/... $(ARGS)
+	CGO_ENABLED=1 go test -race -vet=off -count=1 -parallel 8 -skip IndexesEqualAFullScan $$(go list ./internal/... | grep -v '/engine$$') $(ARGS)
 
 # tests_in is a pattern for the tests in some files, so that a new or renamed one stays in its set.
 tests_in = ^($(shell sed -n 's/^func \(Test[A-Za-z0-9]*\).t .*/\1/p' $(1) | paste -s -d '|' -))$$

@@ -208,7 +208,11 @@ func TestDiskOfAnotherDeploymentGivesWayOnlyIfItIsAMereCache(t *testing.T) {
 func TestDiskOfAKilledProcessorStillShowsItsLedger(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t, oneShard)
-	s.Processor("a").Kill()
+	p := s.Processor("a")
+	// Its transactions are then over. The broker would end an open one in the changelog that is created next.
+	s.Send(event{"id": "last"})
+	s.WaitState("last", delivery.Delivered)
+	p.Kill()
 	s.DeleteTopics(s.Names.Input, s.Names.Changelog())
 	s.DeleteGroup()
 	s.CreateTopics()
