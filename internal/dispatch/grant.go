@@ -38,9 +38,7 @@ func (s *Scheduler) start(c candidate, now time.Time) *Job {
 	}
 	job.startAt = now.Add(s.meter.Plan(job.budgets, now))
 	if l.outstanding == 0 {
-		if l.progress.busySince = now; now.Sub(l.progress.endedAt) > aWhile {
-			l.wokeAt = now
-		}
+		l.progress.busySince = now
 	}
 	s.capacity.count(job, 1, now)
 	s.capacity.pools.Take(pool)

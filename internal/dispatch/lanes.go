@@ -78,8 +78,7 @@ type lane struct {
 	// Each outstanding job counts as a slot, except the first ahead of them.
 	outstanding, ahead, slots int
 	finishing                 admission.Pace
-	// These tell whether it Declines further input. wokeAt is of its first job after a while without any.
-	wokeAt     time.Time
+	// These tell whether it Declines further input.
 	quickest   quickest
 	callsSaved int
 	// Of those jobs, so many are lookups, and so many are calls by a way that is blind.

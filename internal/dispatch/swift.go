@@ -11,8 +11,6 @@ import (
 const (
 	// A swift lane makes at least swiftPace calls a second.
 	swiftPace = 4000
-	// A lane counts as swift for its first benefitOfDoubt, while it gathers speed.
-	benefitOfDoubt = 500 * time.Millisecond
 	// One that is brimming still takes a reminder for every callsForOne, saving up at most mostSaved. So a
 	// backlog that it has in the ledger shrinks, and yet the input moves for the other lanes' sake.
 	callsForOne, mostSaved = 4, 64
@@ -72,14 +70,9 @@ func (l *lane) observeSpeed(took time.Duration, now time.Time) {
 }
 
 func (s *Scheduler) brimming(l *lane, now time.Time) bool {
-	p := &l.progress
-	switch {
-	case p.waitingSince.IsZero():
+	// Work that has only just been offered does not wait yet.
+	if l.progress.waitingSince.IsZero() || l.heldBy != delivery.ConcurrencyLimit && l.heldBy != delivery.NoReason {
 		return false
-	case l.heldBy != delivery.ConcurrencyLimit && l.heldBy != delivery.NoReason:
-		return false
-	case now.Sub(l.wokeAt) < benefitOfDoubt:
-		return true
 	}
 	pace := l.finishing.PerSecond(now)
 	for _, b := range [...]*admission.Budget{l.receiver.budget, l.region.budget, s.budget} {

@@ -85,7 +85,7 @@ func TestABacklogThatCallsKeepUpWithIsTwoRecordsEach(t *testing.T) {
 func TestInputWaitsOnlyByLeave(t *testing.T) {
 	f := newFeeder(t, swift, backlog)
 	f.leave = false
-	for range 10 {
+	for range 20 {
 		f.round()
 		assert.False(t, f.Pacing.Waiting())
 	}
@@ -106,8 +106,8 @@ func TestIntakeIsNotHeldByAReceiverOrALimit(t *testing.T) {
 			t.Parallel()
 			f := newFeeder(t, c.settings, backlog)
 			f.callTime = c.callTime
-			// A lane that has only just begun may yet turn out to be swift.
-			for began := f.now; f.now.Sub(began) <= 500*time.Millisecond; {
+			// While a lane gathers speed, its leases hold it, and it has not met its limit yet.
+			for began := f.now; f.now.Sub(began) <= 300*time.Millisecond; {
 				f.round()
 			}
 			require.Greater(t, len(f.unread), backlog/4)

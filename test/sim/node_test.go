@@ -225,13 +225,8 @@ func (n *node) intake(shard int32, topic string, offset *int64) {
 		items = append(items, intake.Item{Inbox: topic != n.cfg.Topics.Input, Offset: next - 1})
 	}
 	*offset = next
-	// It has no scout, so input may wait whatever is behind it.
-	n.engine.Pacing.Allow(n.now.Add(time.Second))
 	if rest := n.engine.Intake(shard, items, n.now); len(rest) > 0 {
 		*offset = rest[0].Offset
-	}
-	if n.engine.Pacing.Waiting() {
-		n.poll()
 	}
 }
 
