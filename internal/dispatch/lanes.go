@@ -78,14 +78,14 @@ type lane struct {
 	// Each outstanding job counts as a slot, except the first ahead of them.
 	outstanding, ahead, slots int
 	finishing                 admission.Pace
-	// These tell whether it Declines further input.
-	quickest   quickest
-	callsSaved int
 	// Of those jobs, so many are lookups, and so many are calls by a way that is blind.
 	lookupsOut, blind int
 	// followers counts those that are behind another of their run.
 	followers   int
 	lookupsHang bool
+	// These tell whether it Declines further input.
+	quickest   quickest
+	callsSaved int
 	// throttles counts throttled replies in a row, for backing off.
 	throttles int
 	// servedAt and lastOrder are of the latest job.
@@ -134,11 +134,22 @@ func (s *Scheduler) configure(r *receiver) {
 	s.rouse(r)
 }
 
-func (s *Scheduler) lane(r *receiver, region string) *lane {
+// laneIn returns nil if there is none, also of a receiver that is nil.
+func (r *receiver) laneIn(region string) *lane {
+	if r == nil {
+		return nil
+	}
 	for _, l := range r.lanes {
 		if l.Region == region {
 			return l
 		}
+	}
+	return nil
+}
+
+func (s *Scheduler) lane(r *receiver, region string) *lane {
+	if l := r.laneIn(region); l != nil {
+		return l
 	}
 	l := &lane{
 		Lane: admission.Lane{Destination: r.name, Region: region}, receiver: r, region: s.region(region),

@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"slices"
 	"time"
 
 	"github.com/duebell/duebell/internal/admission"
@@ -38,7 +37,7 @@ func (q *quickest) took() time.Duration { return min(q.earlier, q.current) }
 // moment. That is so if only the processor's own speed holds it, and no receiver or limit.
 // Otherwise it counts one more reminder as taken.
 func (s *Scheduler) Declines(at admission.Lane, now time.Time) bool {
-	switch l := s.existing(at); {
+	switch l := s.receivers[at.Destination].laneIn(at.Region); {
 	case l == nil:
 	case l.callsSaved < callsForOne:
 		return s.brimming(l, now)
@@ -50,17 +49,8 @@ func (s *Scheduler) Declines(at admission.Lane, now time.Time) bool {
 
 // Held reports whether a lane has work that it cannot start.
 func (s *Scheduler) Held(at admission.Lane) bool {
-	l := s.existing(at)
+	l := s.receivers[at.Destination].laneIn(at.Region)
 	return l != nil && len(l.calls) > 0 && l.heldBy != delivery.NoReason
-}
-
-func (s *Scheduler) existing(at admission.Lane) *lane {
-	if r := s.receivers[at.Destination]; r != nil {
-		if i := slices.IndexFunc(r.lanes, func(l *lane) bool { return l.Region == at.Region }); i >= 0 {
-			return r.lanes[i]
-		}
-	}
-	return nil
 }
 
 // observeSpeed follows each of its calls.

@@ -38,7 +38,7 @@ func (s *Shard) Check(stored iter.Seq[*delivery.Record]) error {
 func (s *Shard) willOffer(r *delivery.Record) bool {
 	kind, entry := statestore.EntryOf(r)
 	if kind == statestore.NoQueue || s.buffer.row(r.ID) != nil || s.jobs[r.ID] != nil {
-		return true // flush and Calls.End offer these
+		return true // endWrite and Calls.End offer these
 	}
 	if run := s.calls.runs[line{r.Key, r.Destination}]; run != nil && slices.Contains(run.behind, r.ID) {
 		return true

@@ -36,12 +36,12 @@ type Shard struct {
 	number     int32
 	checkpoint Checkpoint
 
-	mu       sync.Mutex
-	groups   map[groupKey]*groupTally
-	expiries map[expiryKey]expiryTally
-	// writes counts batches, so that a reader can tell whether it may raise a line's floor.
+	mu         sync.Mutex
+	groups     map[groupKey]*groupTally
+	expiries   map[expiryKey]expiryTally
 	lineFloors map[lineKey]lineFloor
-	writes     uint64
+	// writes counts batches, so that a reader can tell whether it may raise a line's floor.
+	writes uint64
 	// findable says that the index for Find is complete.
 	findable atomic.Bool
 	// timersFloor is a time that no timer is before.
