@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -42,38 +41,6 @@ type Metrics struct {
 	ackSeconds, commitSeconds                   prometheus.Histogram
 	commitFailures, slowCommits, skipped        prometheus.Counter
 	inputGaps, ruleFailures                     *prometheus.CounterVec
-
-	lastCall    recent[callSeries]
-	lastOutcome recent[prometheus.Counter]
-	lastEnding  recent[prometheus.Observer]
-}
-
-type callSeries struct {
-	attempts   prometheus.Counter
-	took, late prometheus.Observer
-}
-
-// recent keeps the series that was used last. Calls mostly come in runs of the same labels, and
-// finding those is most of what a figure costs.
-type recent[T any] struct{ last atomic.Pointer[labelled[T]] }
-
-type labelled[T any] struct {
-	labels labels
-	series T
-}
-
-type labels struct {
-	Subject
-	class, reason string
-}
-
-func (r *recent[T]) of(l labels, find func() T) T {
-	last := r.last.Load()
-	if last == nil || last.labels != l {
-		last = &labelled[T]{l, find()}
-		r.last.Store(last)
-	}
-	return last.series
 }
 
 // NewMetrics registers the metrics with reg.
@@ -134,31 +101,20 @@ func (m *Metrics) DestinationLabels() []string {
 // Outcome counts a committed outcome.
 func (m *Metrics) Outcome(s Subject, outcome, reason string) {
 	s = m.Fold(s)
-	m.lastOutcome.of(labels{s, outcome, reason}, func() prometheus.Counter {
-		return m.outcomes.WithLabelValues(outcome, reason, s.Region, s.Destination, s.Type)
-	}).Inc()
+	m.outcomes.WithLabelValues(outcome, reason, s.Region, s.Destination, s.Type).Inc()
 }
 
 // Ending notes how many attempts a reminder took.
 func (m *Metrics) Ending(s Subject, outcome string, attempts int) {
-	s = Subject{Region: m.regions.fold(s.Region), Destination: m.destinations.fold(s.Destination)}
-	m.lastEnding.of(labels{Subject: s, class: outcome}, func() prometheus.Observer {
-		return m.attemptsPerEnding.WithLabelValues(outcome, s.Region, s.Destination)
-	}).Observe(float64(attempts))
+	m.attemptsPerEnding.WithLabelValues(outcome, m.regions.fold(s.Region), m.destinations.fold(s.Destination)).Observe(float64(attempts))
 }
 
 // Call counts a call that was made.
 func (m *Metrics) Call(s Subject, class string, late, took time.Duration) {
-	s = Subject{Region: m.regions.fold(s.Region), Destination: m.destinations.fold(s.Destination)}
-	series := m.lastCall.of(labels{Subject: s, class: class}, func() callSeries {
-		return callSeries{
-			m.attempts.WithLabelValues(class, s.Region, s.Destination),
-			m.callSeconds.WithLabelValues(class, s.Region, s.Destination), m.lateSeconds.WithLabelValues(s.Region, s.Destination),
-		}
-	})
-	series.attempts.Inc()
-	series.took.Observe(took.Seconds())
-	series.late.Observe(max(late, 0).Seconds())
+	region, destination := m.regions.fold(s.Region), m.destinations.fold(s.Destination)
+	m.attempts.WithLabelValues(class, region, destination).Inc()
+	m.callSeconds.WithLabelValues(class, region, destination).Observe(took.Seconds())
+	m.lateSeconds.WithLabelValues(region, destination).Observe(max(late, 0).Seconds())
 }
 
 // Duplicate counts a repeated id.
