@@ -5,10 +5,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/duebell/duebell/internal/delay"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/dispatch"
+	"github.com/duebell/duebell/internal/intake"
 	"github.com/duebell/duebell/internal/ledger"
+	"github.com/duebell/duebell/internal/wire"
 )
 
 func TestHeldRemindersCostNothingWhileTheyWait(t *testing.T) { holdCostsNothing(t, 20_000) }
@@ -63,6 +67,41 @@ func (r *rig) fireEarlier(round int) {
 
 func TestATimerEarlierThanAllThatFiredStillFires(t *testing.T) {
 	fireTimers(t, 20_000).fireEarlier(0)
+}
+
+func TestAFloodOfTimersMovesInEveryShard(t *testing.T) {
+	const shards, each = 12, 500
+	r := newRig(t, "destinations: {sms: {}}")
+	r.RaiseLevel(wire.NewestLevel) // records carry their payloads, so a few shards fill a transaction
+	r.layout.Shards, r.bytesPerSecond = shards, 100<<10
+	for number := range int32(shards) {
+		if number > 0 {
+			store, err := r.disk.Shard(number)
+			r.must(err)
+			restored, err := ledger.Load(number, store, nil)
+			r.must(err)
+			r.Open(restored, r.now)
+			t.Cleanup(func() { r.Drop(number, r.now) })
+			r.Shard(number).Ahead.Looked(ledger.Unread{})
+		}
+		for i := range int64(each) {
+			value := fmt.Appendf(nil, `{"id":"r%d-%d","not_before":"2027-03-01T10:00:00Z","payload":"%0200d"}`, number, i, i)
+			item, _ := intake.Decode(t.Context(), r.cfg, 1, &kgo.Record{Topic: r.cfg.Topics.Input, Offset: i, Timestamp: r.now, Value: value}, r.now)
+			for item.Home = number; r.Intake(number, []intake.Item{item}, r.now) != nil; {
+				r.rest()
+			}
+		}
+	}
+	r.rest()
+	before, moved := r.commits, map[int32]bool{}
+	r.watch = func(record *kgo.Record) {
+		if r.commits <= before+shards && record.Topic == r.cfg.Topics.Changelog() {
+			moved[record.Partition] = true
+		}
+	}
+	if r.pass(2 * time.Hour); len(moved) != shards || len(r.calls) != shards*each {
+		t.Errorf("%d shards moved in the first %d transactions, and %d timers fired in all", len(moved), shards, len(r.calls))
+	}
 }
 
 func BenchmarkEarlierTimer(b *testing.B) {

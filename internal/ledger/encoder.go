@@ -9,10 +9,12 @@ import (
 // arena cuts many small byte slices out of few allocations.
 type arena []byte
 
+// An arena is replaced by one of arenaBytes when it has less than arenaSpare left.
+const arenaBytes, arenaSpare = 16 << 10, 4 * rowBytes
+
 func (a *arena) fill(appendTo func([]byte) []byte) []byte {
-	const spare = 4 * rowBytes
-	if cap(*a) < spare {
-		*a = make([]byte, 0, 16<<10)
+	if cap(*a) < arenaSpare {
+		*a = make([]byte, 0, arenaBytes)
 	}
 	b := appendTo(*a)
 	if len(b) <= cap(*a) {
@@ -23,7 +25,7 @@ func (a *arena) fill(appendTo func([]byte) []byte) []byte {
 
 // encode gives a sealed part's rows their bytes.
 func (p *part) encode() {
-	var a arena
+	a := make(arena, 0, min(p.bytes+arenaSpare, arenaBytes))
 	for _, r := range p.order {
 		r.key = a.fill(func(b []byte) []byte { return append(append(b, statestore.KindRecord), r.id...) })
 		if r.new != nil {
