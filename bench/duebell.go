@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -31,6 +32,23 @@ func (l *lab) deploy(ctx context.Context) (*deployment, error) {
 
 func (d *deployment) stateDir() string {
 	return filepath.Join(d.lab.dir, d.name, strconv.Itoa(d.member))
+}
+
+// noteDisk adds the size of a stopped processor's state_dir to a row.
+func (d *deployment) noteDisk(r *row, reminders int) error {
+	var size int64
+	err := filepath.WalkDir(d.stateDir(), func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		info, err := entry.Info()
+		if err == nil {
+			size += info.Size()
+		}
+		return err
+	})
+	r.figure("Size of `state_dir`, for each", float64(size)/float64(reminders), "bytes", number(float64(size)/1e6)+" MB in all")
+	return err
 }
 
 // start runs a processor and a router, with default settings but for success_topic.

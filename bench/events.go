@@ -60,6 +60,10 @@ func (b batch) event(index int) (key, value []byte) {
 		hash, b.number, index, fields, key, hash%100_000, mix(hash+1), noise)
 }
 
+func nearDeadline() string {
+	return `"business_deadline":"` + time.Now().Add(10*time.Minute).UTC().Format(time.RFC3339) + `",`
+}
+
 func notBefore(t time.Time) string {
 	return `"not_before":"` + t.UTC().Format(time.RFC3339Nano) + `",`
 }

@@ -26,12 +26,13 @@ func (b *results) markdown() string {
 		}
 		work := r.Work
 		for _, c := range r.Checks {
-			verdict := "**missed**"
-			if c.Met {
+			target, verdict := strings.TrimSpace(fmt.Sprintf("%s %g %s", c.Bound, c.Target, c.Unit)), "**missed**"
+			if c.Bound == "" {
+				target, verdict = "", ""
+			} else if c.Met {
 				verdict = "met"
 			}
-			fmt.Fprintf(&out, "| %s | %s | %s | %s | %s | %s |\n", work, c.What, strings.TrimSpace(number(c.Value)+" "+c.Unit),
-				c.Detail, strings.TrimSpace(fmt.Sprintf("%s %g %s", c.Bound, c.Target, c.Unit)), verdict)
+			fmt.Fprintf(&out, "| %s | %s | %s | %s | %s | %s |\n", work, c.What, strings.TrimSpace(number(c.Value)+" "+c.Unit), c.Detail, target, verdict)
 			work = ""
 		}
 		setup := fmt.Sprintf("%s; %s; `--scale %g --runs %d`", r.Hardware, r.Date, r.Scale, r.Runs)

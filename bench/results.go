@@ -29,7 +29,7 @@ type row struct {
 	Samples  map[string][]float64 `json:"samples"`
 }
 
-// A check is one figure beside its target.
+// A check is one figure beside its target. It has none if Bound is empty.
 type check struct {
 	What   string  `json:"what"`
 	Value  float64 `json:"value"`
@@ -63,6 +63,10 @@ func (r *row) atLeast(what string, value, target float64, detail string) {
 
 func (r *row) atMost(what string, value, target float64, unit, detail string) {
 	r.Checks = append(r.Checks, check{what, value, unit, "at most", target, value <= target, detail})
+}
+
+func (r *row) figure(what string, value float64, unit, detail string) {
+	r.Checks = append(r.Checks, check{What: what, Value: value, Unit: unit, Detail: detail})
 }
 
 // quantile interpolates between the nearest ranks.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"log"
 	"os"
 	"time"
@@ -41,14 +42,16 @@ func largeLedger(ctx context.Context, l *lab) error {
 	r.atMost("Peak memory", large/small, 1.25, "×", versus(large, small, "MB")+", loading included")
 	large, small = r.median("large rate"), r.median("small rate")
 	r.atLeast("Rate of a further backlog", large/small, 0.8, versus(large, small, "a second"))
-	return l.book.put("ledger", r)
+	large, small = r.median("large loading"), r.median("small loading")
+	r.figure("Rate of the last million imports, with compactions under way", large/small, "×", versus(large, small, "a second"))
+	return errors.Join(ledgers["large"].noteDisk(r, sizes["large"]), l.book.put("ledger", r))
 }
 
 func (t trial) fill(ctx context.Context, r *row, series string, size int) error {
 	const step = 1_000_000
 	began := time.Now()
 	for done := 0; done < size; {
-		b := t.lab.batch(min(step, size-done))
+		b, stepBegan := t.lab.batch(min(step, size-done)), time.Now()
 		b.fields = func(int) string { return `"action":"import_delivered",` }
 		if err := t.lab.produce(ctx, t.topic, b); err != nil {
 			return err
@@ -62,6 +65,9 @@ func (t trial) fill(ctx context.Context, r *row, series string, size int) error 
 		})
 		if err != nil {
 			return err
+		}
+		if done == size {
+			r.add(series+" loading", float64(b.size)/time.Since(stepBegan).Seconds())
 		}
 	}
 	err := settle(ctx, t.system)

@@ -34,6 +34,9 @@ func restore(ctx context.Context, l *lab) error {
 		}
 	}
 	r.add("delivering", delivering.Seconds())
+	if err := d.noteDisk(r, small+rest); err != nil {
+		return err
+	}
 	for range l.runs {
 		if err := os.RemoveAll(d.stateDir()); err != nil {
 			return err

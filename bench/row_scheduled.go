@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -64,7 +65,7 @@ func scheduled(ctx context.Context, l *lab) error {
 	r.atLeast("Rate of a further backlog", ratio, 0.9, detail)
 	ratio, detail = pair("lateness p99", "ms")
 	r.atMost("p99 timer lateness", ratio, 1.5, "×", detail)
-	return l.book.put("scheduled", r)
+	return errors.Join(f.noteDisk(r, large), l.book.put("scheduled", r))
 }
 
 // grow brings the ledger to size, then calls then while the same process runs.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 )
 
 // urgentBehindBacklog ends a backlog with one reminder that has a near deadline. It is written both
@@ -18,7 +17,7 @@ func urgentBehindBacklog(ctx context.Context, l *lab) error {
 			if i < size-1 {
 				return ""
 			}
-			return `"business_deadline":"` + time.Now().Add(10*time.Minute).UTC().Format(time.RFC3339) + `",`
+			return nearDeadline()
 		}
 		// So that it is the very last to be read.
 		b.key = func(int) string { return "one" }
