@@ -18,7 +18,7 @@ import (
 // loop is the one goroutine that touches the engine and the ownership machine.
 type loop struct {
 	*site
-	reader    *reader
+	feeds     *feeds
 	committer *committer
 	callers   *callers
 	storer    storer
@@ -41,9 +41,7 @@ type loop struct {
 	machine   *ownership.Machine
 	takeovers map[int32]*takeover
 	// acknowledged is closed when the shards that the group has revoked are gone.
-	acknowledged chan struct{}
-	// unstaged is what is left of a chunk that filled a transaction.
-	unstaged               chunk
+	acknowledged           chan struct{}
 	committing             bool
 	lastCommit, nextCommit time.Time
 	// sending says that results are on their way to inboxes, and sendFailed that this has failed since they began to wait.
@@ -51,11 +49,11 @@ type loop struct {
 	departure           departure
 }
 
-func newLoop(work context.Context, s *site, r *reader, c *committer) *loop {
+func newLoop(work context.Context, s *site, f *feeds, c *committer) *loop {
 	cfg := s.Config()
 	drainLimit := longestCall(cfg) + cfg.SessionTimeout
 	l := &loop{
-		site: s, reader: r, committer: c, callers: newCallers(cfg, s.tracer, s.managedCalls), copies: newCopies(s), drainLimit: drainLimit,
+		site: s, feeds: f, committer: c, callers: newCallers(cfg, s.tracer, s.managedCalls), copies: newCopies(s), drainLimit: drainLimit,
 		lookouts: lookouts{scans: make(chan struct{}, maxScans)}, work: work, tasks: make(chan func(time.Time)),
 		machine: ownership.New(drainLimit, cfg.SessionTimeout), takeovers: map[int32]*takeover{},
 		storer: make(storer, maxWritesBehind), scout: &scout{site: s, wished: make(chan struct{}, 1)}, journal: s.openJournal(), departure: departure{released: make(chan struct{})},
@@ -83,12 +81,9 @@ func (l *loop) run(ctx context.Context) error {
 		changed = l.managed.Changed
 	}
 	for {
-		var chunks <-chan chunk
-		if l.engine.HasRoom() && len(l.unstaged.items) == 0 {
-			chunks = l.reader.chunks
-		}
 		select {
-		case l.unstaged = <-chunks:
+		case l.feeds.input.unstaged = <-l.feeds.input.next(l.engine):
+		case l.feeds.inbox.unstaged = <-l.feeds.inbox.next(l.engine):
 		case <-l.callers.reported:
 		case <-changed:
 		case c := <-l.committer.done:
@@ -127,11 +122,7 @@ func (l *loop) advance() (wake time.Time) {
 	for _, report := range reports {
 		l.engine.Finish(report, now)
 	}
-	if c := &l.unstaged; len(c.items) > 0 && c.tenure.Held() {
-		c.items = l.engine.Intake(c.tenure.Shard, c.items, now)
-	} else {
-		*c = chunk{}
-	}
+	l.feeds.stage(l.engine, now)
 	if l.engine.Pacing.TakeWish() {
 		stream.Signal(l.scout.wished)
 	}
@@ -145,7 +136,7 @@ func (l *loop) advance() (wake time.Time) {
 	inquiries, wake := l.engine.Advance(time.Now())
 	l.callers.start(inquiries)
 	wake = delay.Earliest(wake, leaveBy, stopBy, l.startCommit(now))
-	if len(l.unstaged.items) > 0 && l.engine.HasRoom() && !l.engine.Pacing.Waiting() {
+	if l.feeds.canStage(l.engine) {
 		return now
 	}
 	return wake

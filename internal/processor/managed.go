@@ -88,7 +88,7 @@ func (s *site) watchManaged(ctx context.Context) {
 }
 
 // pauseForManaged reads a partition again from an offset on, once the table is as new as the fetch that brought it.
-func (r *reader) pauseForManaged(ctx context.Context, f *following, offset int64, part kgo.FetchTopicPartition) {
+func (r *reader) pauseForManaged(ctx context.Context, f *following, offset int64, part kgo.FetchPartition) {
 	r.pause(f, offset, func() {
 		for f.Held() && stream.Sleep(ctx, schemaPoll) {
 			asking, cancel := context.WithTimeout(ctx, r.Config().SessionTimeout)

@@ -15,8 +15,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/plugin/kprom"
 
 	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/managed"
@@ -150,15 +148,14 @@ func (p *Processor) connect(ctx context.Context, cfg *config.Config, o Options) 
 	if err = producer.Open(ctx); err != nil {
 		return err
 	}
-	hooks := kprom.NewMetrics(telemetry.Namespace, kprom.Subsystem("kafka"), kprom.Registerer(o.Registry))
-	reader, err := newReader(p.site, kgo.WithHooks(hooks))
+	feeds, err := newFeeds(p.site, o.Registry)
 	if err != nil {
 		producer.Close()
 		return err
 	}
 	// Work ends after the loop does, so that a stop can still restore and commit.
 	work, stopWork := context.WithCancel(context.WithoutCancel(ctx))
-	p.loop, p.stopWork = newLoop(work, p.site, reader, newCommitter(producer)), stopWork
+	p.loop, p.stopWork = newLoop(work, p.site, feeds, newCommitter(producer)), stopWork
 	return nil
 }
 
@@ -194,7 +191,8 @@ func (p *Processor) Run(ctx context.Context) error {
 func (p *Processor) serve(ctx context.Context, group *stream.Group) error {
 	cfg, l := p.Config(), p.loop
 	janitor := &janitor{copies: l.copies, seat: l.seat, movedAt: map[int32]time.Time{}}
-	l.spawn(func(ctx context.Context) { l.reader.run(ctx, l.reopen) })
+	l.spawn(func(ctx context.Context) { l.feeds.input.run(ctx, l.reopen) })
+	l.spawn(func(ctx context.Context) { l.feeds.inbox.run(ctx, l.reopen) })
 	l.spawn(func(ctx context.Context) { l.committer.run(ctx, group) })
 	l.spawn(func(ctx context.Context) { p.unread.run(ctx, l) })
 	l.spawn(func(ctx context.Context) { l.scout.run(ctx, l) })

@@ -36,9 +36,10 @@ type chunk struct {
 	items  []intake.Item
 }
 
-// reader reads and decodes the input and inbox partitions of restored shards.
+// reader reads and decodes the partitions that restored shards have in one topic: the input or the inbox.
 type reader struct {
 	*site
+	topic    string
 	client   *kgo.Client
 	unpacker *stream.Unpacker
 	chunks   chan chunk
@@ -59,18 +60,18 @@ type reader struct {
 
 type following struct {
 	*takeover
-	// next is what is expected from each topic.
-	next map[string]*ledger.Mark
+	// next is what is expected.
+	next ledger.Mark
 	// paused says that the input waits for a schema, or for the managed destinations.
 	paused bool
 	// The table of those is no older than the input before judgedUntil.
 	judgedUntil int64
 }
 
-func newReader(s *site, extra kgo.Opt) (*reader, error) {
+func newReader(s *site, topic string, hooks kgo.Hook) (*reader, error) {
 	unpacker := stream.NewUnpacker(unpackedBytes)
 	client, err := s.Config().Cluster.Client(
-		extra,
+		kgo.WithHooks(hooks),
 		kgo.WithDecompressor(unpacker),
 		stream.Logger(s.log),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
@@ -82,7 +83,7 @@ func newReader(s *site, extra kgo.Opt) (*reader, error) {
 		kgo.FetchMaxBytes(fetchBytes),
 		kgo.FetchMaxPartitionBytes(fetchBytes/4),
 	)
-	return &reader{site: s, client: client, unpacker: unpacker, chunks: make(chan chunk, 4), following: map[int32]*following{}}, err
+	return &reader{site: s, topic: topic, client: client, unpacker: unpacker, chunks: make(chan chunk, 4), following: map[int32]*following{}}, err
 }
 
 func (r *reader) change(f func()) {
@@ -94,19 +95,10 @@ func (r *reader) change(f func()) {
 	}
 }
 
-func (r *reader) follow(t *takeover) {
-	names, from := r.Config().Topics, t.restored.Position
-	next := map[string]*ledger.Mark{names.Input: &from.Input}
-	if t.Shard < r.layout.Shards {
-		next[names.Inbox()] = &from.Inbox
-	}
+func (r *reader) follow(t *takeover, from ledger.Mark) {
 	r.change(func() {
-		r.following[t.Shard] = &following{takeover: t, next: next}
-		partitions := map[string]map[int32]kgo.Offset{}
-		for topic, mark := range next {
-			partitions[topic] = map[int32]kgo.Offset{t.Shard: kgo.NewOffset().At(mark.Offset)}
-		}
-		r.client.AddConsumePartitions(partitions)
+		r.following[t.Shard] = &following{takeover: t, next: from}
+		r.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{r.topic: {t.Shard: kgo.NewOffset().At(from.Offset)}})
 	})
 }
 
@@ -117,12 +109,8 @@ func (r *reader) unfollow(t *ownership.Tenure) {
 			return
 		}
 		delete(r.following, t.Shard)
-		partitions := map[string][]int32{}
-		for topic := range f.next {
-			partitions[topic] = []int32{t.Shard}
-			r.problems.set(readProblem(topic, t.Shard), nil)
-		}
-		r.client.RemoveConsumePartitions(partitions)
+		r.problems.set(readProblem(r.topic, t.Shard), nil)
+		r.client.RemoveConsumePartitions(map[string][]int32{r.topic: {t.Shard}})
 		r.resume(f)
 	})
 }
@@ -156,31 +144,30 @@ func (r *reader) run(ctx context.Context, reopen func()) {
 
 func (r *reader) receive(ctx context.Context, topic kgo.FetchTopic, part kgo.FetchPartition) {
 	f := r.following[part.Partition]
-	if f == nil || f.next[topic.Topic] == nil || !f.Held() {
+	if f == nil || !f.Held() {
 		return
 	}
-	mark := f.next[topic.Topic]
-	if errors.Is(part.Err, kerr.UnknownTopicID) || !stream.SameTopic(topic.TopicID, mark.TopicID) {
-		r.changeTopic(ctx, topic.Topic, part.Partition)
+	if errors.Is(part.Err, kerr.UnknownTopicID) || !stream.SameTopic(topic.TopicID, f.next.TopicID) {
+		r.changeTopic(ctx, part.Partition)
 		return
 	}
 	if errors.Is(part.Err, stream.ErrPacked) {
-		r.unpack(ctx, f, kgo.FetchTopicPartition{Topic: topic.Topic, FetchPartition: part})
+		r.unpack(ctx, f, part)
 		return
 	}
-	r.deliver(ctx, f, kgo.FetchTopicPartition{Topic: topic.Topic, FetchPartition: part})
+	r.deliver(ctx, f, part)
 }
 
 // changeTopic meets a topic that has been deleted. Once there is one in its place,
 // the shards are taken over anew, which reports the gap and finds its start.
-func (r *reader) changeTopic(ctx context.Context, topic string, number int32) {
+func (r *reader) changeTopic(ctx context.Context, number int32) {
 	asking, cancel := context.WithTimeout(ctx, r.Config().SessionTimeout)
 	defer cancel()
-	if _, err := stream.FindLog(asking, r.admin, topic); err != nil {
-		r.problems.set(readProblem(topic, number), fmt.Errorf("topic %s was deleted; create it again, or restart a processor that may", topic))
+	if _, err := stream.FindLog(asking, r.admin, r.topic); err != nil {
+		r.problems.set(readProblem(r.topic, number), fmt.Errorf("topic %s was deleted; create it again, or restart a processor that may", r.topic))
 		return
 	}
-	r.client.PurgeTopicsFromConsuming(topic)
+	r.client.PurgeTopicsFromConsuming(r.topic)
 	r.reopen()
 }
 
@@ -188,9 +175,9 @@ var errEnough = errors.New("other partitions come next")
 
 // unpack reads a stretch of a partition that the client had no room to decompress,
 // a slice at a time, and moves the client past it.
-func (r *reader) unpack(ctx context.Context, f *following, part kgo.FetchTopicPartition) {
-	mark, slices := f.next[part.Topic], 0
-	stretch := stream.Range{Topic: part.Topic, TopicID: mark.TopicID, Partition: part.Partition, From: max(mark.Offset, part.LogStartOffset), To: part.LastStableOffset, Markers: true}
+func (r *reader) unpack(ctx context.Context, f *following, part kgo.FetchPartition) {
+	slices := 0
+	stretch := stream.Range{Topic: r.topic, TopicID: f.next.TopicID, Partition: part.Partition, From: max(f.next.Offset, part.LogStartOffset), To: part.LastStableOffset, Markers: true}
 	// A broker that stops answering must not hold up the other partitions for long.
 	scanning, cancel := context.WithTimeout(ctx, r.Config().SessionTimeout)
 	defer cancel()
@@ -199,22 +186,27 @@ func (r *reader) unpack(ctx context.Context, f *following, part kgo.FetchTopicPa
 		part.Records = records
 		r.deliver(ctx, f, part)
 		slices++
-		if slices >= packedSlices && len(records) > 0 || !f.Held() || f.paused && part.Topic == r.Config().Topics.Input {
+		if slices >= packedSlices && len(records) > 0 || !f.Held() || f.paused {
 			return errEnough
 		}
 		return nil
 	})
 	if err != nil && slices == 0 {
-		r.problems.set(readProblem(part.Topic, part.Partition), err)
+		r.problems.set(readProblem(r.topic, part.Partition), err)
 	}
-	r.client.SetOffsets(map[string]map[int32]kgo.EpochOffset{part.Topic: {part.Partition: {Epoch: -1, Offset: mark.Offset}}})
+	r.seek(f)
+}
+
+// seek has the client go on from what is expected.
+func (r *reader) seek(f *following) {
+	r.client.SetOffsets(map[string]map[int32]kgo.EpochOffset{r.topic: {f.Shard: {Epoch: -1, Offset: f.next.Offset}}})
 	r.unpacker.Refill() // that has dropped whatever the client had read ahead
 }
 
-func (r *reader) deliver(ctx context.Context, f *following, part kgo.FetchTopicPartition) {
+func (r *reader) deliver(ctx context.Context, f *following, part kgo.FetchPartition) {
 	r.check(f, part)
 	cfg, now := r.Config(), time.Now()
-	if part.Topic == cfg.Topics.Input && part.Err == nil {
+	if r.topic == cfg.Topics.Input && part.Err == nil {
 		f.inputEnd.Store(part.HighWatermark)
 	}
 	asking, cancel := context.WithTimeout(ctx, schemaPatience)
@@ -232,11 +224,11 @@ func (r *reader) deliver(ctx context.Context, f *following, part kgo.FetchTopicP
 			} else if item.Refusal != nil && item.Refusal.UnknownDestination && !r.current && record.Offset >= f.judgedUntil {
 				r.pauseForManaged(ctx, f, record.Offset, part)
 			}
-			if f.paused && !item.Inbox {
+			if f.paused {
 				n = len(records)
 				break
 			}
-			r.reportJunk(part, &item)
+			r.reportJunk(f.Shard, &item)
 			c.items = append(c.items, item)
 		}
 		select {
@@ -249,36 +241,36 @@ func (r *reader) deliver(ctx context.Context, f *following, part kgo.FetchTopicP
 }
 
 // reportJunk tells of an inbox record that the engine will pass over.
-func (r *reader) reportJunk(part kgo.FetchTopicPartition, item *intake.Item) {
+func (r *reader) reportJunk(shard int32, item *intake.Item) {
 	switch {
 	case item.Fault == nil, errors.Is(item.Fault, wire.ErrNewer):
 	case errors.Is(item.Fault, wire.ErrMalformed):
 		// It claims to be an event or a command.
-		r.reportGap(part.Topic, part.Partition, fmt.Sprintf("offset %d is passed over, since it is a %v; check who else writes to this topic", item.Offset, item.Fault))
+		r.reportGap(r.topic, shard, fmt.Sprintf("offset %d is passed over, since it is a %v; check who else writes to this topic", item.Offset, item.Fault))
 	default:
-		r.log.Warn("skipped an inbox record that is not Duebell's", "shard", part.Partition, "offset", item.Offset, "error", item.Fault)
+		r.log.Warn("skipped an inbox record that is not Duebell's", "shard", shard, "offset", item.Offset, "error", item.Fault)
 	}
 }
 
 // check reports a fetch's error, and records that the broker no longer has.
-func (r *reader) check(f *following, part kgo.FetchTopicPartition) {
-	err, expected := part.Err, f.next[part.Topic].Offset
+func (r *reader) check(f *following, part kgo.FetchPartition) {
+	err, expected := part.Err, f.next.Offset
 	_, lost := errors.AsType[*kgo.ErrDataLoss](err)
 	switch {
 	case lost || len(part.Records) > 0 && part.Records[0].Offset < expected:
 		// The position is now beyond records that it has not seen.
-		r.fail(fmt.Errorf("the broker lost the end of %s partition %d; check its replication, then start again", part.Topic, part.Partition))
+		r.fail(fmt.Errorf("the broker lost the end of %s partition %d; check its replication, then start again", r.topic, part.Partition))
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
-		err = fmt.Errorf("cannot read topic %s; grant Read on it", part.Topic)
+		err = fmt.Errorf("cannot read topic %s; grant Read on it", r.topic)
 	case err != nil:
-		err = fmt.Errorf("reading %s partition %d: %w", part.Topic, part.Partition, err)
+		err = fmt.Errorf("reading %s partition %d: %w", r.topic, part.Partition, err)
 	case part.LogStartOffset > expected && len(part.Records) > 0 && part.Records[0].Offset > expected:
-		r.reportGap(part.Topic, part.Partition, deletedUnread(expected, part.LogStartOffset))
+		r.reportGap(r.topic, part.Partition, deletedUnread(expected, part.LogStartOffset))
 	}
 	if err != nil || r.problems.any() {
-		r.problems.set(readProblem(part.Topic, part.Partition), err)
+		r.problems.set(readProblem(r.topic, part.Partition), err)
 	}
 	if n := len(part.Records); n > 0 {
-		f.next[part.Topic].Offset = part.Records[n-1].Offset + 1
+		f.next.Offset = part.Records[n-1].Offset + 1
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/duebell/duebell/internal/registry"
 	"github.com/duebell/duebell/internal/stream"
 )
@@ -27,11 +25,9 @@ const (
 
 // pause lets go of a partition's records from an offset on, and reads them again once wait has returned.
 func (r *reader) pause(f *following, offset int64, wait func()) {
-	input := r.Config().Topics.Input
-	f.paused, f.next[input].Offset = true, offset
-	r.client.PauseFetchPartitions(map[string][]int32{input: {f.Shard}})
-	r.client.SetOffsets(map[string]map[int32]kgo.EpochOffset{input: {f.Shard: {Epoch: -1, Offset: offset}}})
-	r.unpacker.Refill() // that has dropped whatever the client had read ahead
+	f.paused, f.next.Offset = true, offset
+	r.client.PauseFetchPartitions(map[string][]int32{r.topic: {f.Shard}})
+	r.seek(f)
 	r.waits.Go(func() {
 		wait()
 		r.change(func() { r.resume(f) })
@@ -41,7 +37,7 @@ func (r *reader) pause(f *following, offset int64, wait func()) {
 func (r *reader) resume(f *following) {
 	if f.paused {
 		f.paused = false
-		r.client.ResumeFetchPartitions(map[string][]int32{r.Config().Topics.Input: {f.Shard}})
+		r.client.ResumeFetchPartitions(map[string][]int32{r.topic: {f.Shard}})
 	}
 }
 

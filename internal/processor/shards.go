@@ -71,7 +71,7 @@ func (l *loop) carryOut(actions []ownership.Action) {
 			}
 		case ownership.Drain:
 			l.engine.Drain(a.Tenure.Shard, time.Now())
-			l.reader.unfollow(a.Tenure)
+			l.feeds.unfollow(a.Tenure)
 			l.takeovers[a.Tenure.Shard].followed = true // and never again
 		case ownership.PassOn:
 			l.engine.PassOn(a.Tenure.Shard, time.Now())
@@ -96,7 +96,7 @@ func (l *loop) release(t *ownership.Tenure, cause ownership.Cause) {
 		taken.copy.reached.Store(taken.restored.Store.Checkpoint().Offset)
 		taken.copy.open.Store(false)
 	}
-	l.reader.unfollow(t)
+	l.feeds.unfollow(t)
 	l.problems.forget(asideProblem(t.Shard))
 	l.takeovers[t.Shard].cancel()
 	delete(l.takeovers, t.Shard)

@@ -31,7 +31,7 @@ type takeover struct {
 	groupOffset int64
 	// restored belongs to the loop. It is nil until the shard is open.
 	restored *ledger.Restored
-	// followed belongs to it too, and says that the reader has been given the shard.
+	// followed belongs to it too, and says that the readers have been given the shard.
 	followed bool
 }
 
@@ -123,7 +123,7 @@ func (t *takeover) catchUp(ctx context.Context, input stream.Log, from ledger.Po
 func (t *takeover) follow() {
 	if !t.followed {
 		t.followed = true
-		t.loop.reader.follow(t)
+		t.loop.feeds.follow(t)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -174,4 +175,25 @@ func TestA429HoldsTheWholeFleetThroughARestart(t *testing.T) {
 	}
 	s.Processor("d")
 	expectHeld("second")
+}
+
+func TestAnOrderDoesNotWaitBehindUnreadInput(t *testing.T) {
+	t.Parallel()
+	const backlog = 80_000
+	s := stack.New(t, "partitions: 1")
+	proxy := s.Proxy()
+	p := proxy.Processor("a")
+	o := operatorOf(s, p)
+	proxy.Intercept(kmsg.EndTxn, func(_ kmsg.Request, forward func() kmsg.Response) kmsg.Response {
+		time.Sleep(300 * time.Millisecond)
+		return forward()
+	})
+	var records []*kgo.Record
+	for _, e := range stack.Events("later", backlog, event{"not_before": stack.In(time.Hour)}) {
+		records = append(records, e.Record())
+	}
+	s.ProduceBatch(0, kgo.ZstdCompression(), records)
+	s.Until("it had begun to read", func() bool { return p.Metric("duebell_reminders") > 0 })
+	o.does(exitOK, "pause --destination default")
+	assert.Less(t, p.Metric("duebell_reminders"), float64(backlog))
 }
