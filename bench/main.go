@@ -50,6 +50,7 @@ var scenarios = []scenario{
 	{[]string{"destinations"}, manyDestinations},
 	{[]string{"restart"}, restartBehindInput},
 	{[]string{"urgent"}, urgentBehindBacklog},
+	{[]string{"behind"}, behindPacedBacklog},
 	{[]string{"herd"}, herd},
 	{[]string{"deploy"}, deploys},
 	{[]string{"pause"}, brokerPauses},
@@ -63,7 +64,7 @@ var scenarios = []scenario{
 var (
 	rowNames = []string{
 		"backlog", "slow", "ordered", "steady", "answer", "faults", "scheduled", "ledger", "restore", "limit", "idle",
-		"hanging", "hanging-slow", "poison", "key", "customers", "quota", "destinations", "restart", "urgent", "herd",
+		"hanging", "hanging-slow", "poison", "key", "customers", "quota", "destinations", "restart", "urgent", "behind", "herd",
 		"deploy", "pause", "crash", "standby", "search", "records", "managed",
 	}
 	peerNames = []string{"bare", "spring", "spring-blocking", "bullmq", "river"}

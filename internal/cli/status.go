@@ -61,6 +61,9 @@ func (s statusScreen) show() {
 		atRisk, drain = "unknown", "unknown"
 	}
 	s.out.line("Deadlines at risk: %s    Time to drain: %s", atRisk, drain)
+	if unread := s.Unread(); unread != "" {
+		s.out.line("%s, and in no other count", unread)
+	}
 	if n := s.Skipped(); n > 0 {
 		s.out.spans(faint.of("mapping.when has skipped %s since the processors started", count(n, "record")))
 	}

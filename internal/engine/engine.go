@@ -142,6 +142,15 @@ func (e *Engine) Shard(number int32) *ledger.Shard {
 	return nil
 }
 
+// InputPositions returns how far each open shard has read the input.
+func (e *Engine) InputPositions() map[int32]int64 {
+	positions := map[int32]int64{}
+	for _, s := range e.shards {
+		positions[s.number] = s.Position().Input.Offset
+	}
+	return positions
+}
+
 // Drain starts a clean handover: no new work, and leases whose calls have not
 // started are given back. The shard's part of each budget's tokens goes with it.
 func (e *Engine) Drain(number int32, now time.Time) {

@@ -20,7 +20,7 @@ const maxWarnings = 500_000
 // Lookout notes what the unread records of one partition of the input or the inbox would bar,
 // unless they are known to be aborted. It needs no engine, and serves every shard that is being taken over.
 type Lookout struct {
-	// Scout, unless it is nil, is shown the records too.
+	// Scout, unless it is nil, is shown the records too. They must be of the input.
 	Scout *Scout
 
 	found []finding
@@ -120,4 +120,16 @@ func (l *Lookout) For(shard, shards int32, from int64) (warnings []ledger.Warnin
 		warnings = append(warnings, ledger.Warning{Subject: ledger.Retention, Offset: l.end - 1})
 	}
 	return warnings
+}
+
+// Found reports whether any record bars anything.
+func (l *Lookout) Found() bool { return len(l.found) > 0 }
+
+// Warn has the open shards hold the reminders that a lookout has found named in a partition of the input.
+func (e *Engine) Warn(partition int32, l *Lookout) {
+	for _, s := range e.shards {
+		if s.number < e.layout.Shards {
+			s.Ahead.Warn(partition, l.For(s.number, e.layout.Shards, 0))
+		}
+	}
 }

@@ -16,13 +16,18 @@ import (
 // takeOver has the shard served anew after a downtime in which events were written. read takes them in.
 func (r *rig) takeOver(downtime time.Duration, events ...string) (read func()) {
 	r.now = r.now.Add(downtime)
-	var lookout Lookout
+	lookout, read := r.leaveUnread(events...)
+	r.open().Ahead.Looked(ledger.Unread{Input: map[int32][]ledger.Warning{0: lookout.For(0, 1, r.offset)}})
+	r.rest()
+	return read
+}
+
+func (r *rig) leaveUnread(events ...string) (lookout *Lookout, read func()) {
+	lookout = new(Lookout)
 	for i, event := range events {
 		lookout.Read(r.t.Context(), r.cfg, 1, []*kgo.Record{{Topic: r.cfg.Topics.Input, Offset: r.offset + int64(i), Value: []byte(event)}}, r.now, nil)
 	}
-	r.open().Ahead.Looked(ledger.Unread{Input: map[int32][]ledger.Warning{0: lookout.For(0, 1, r.offset)}})
-	r.rest()
-	return func() {
+	return lookout, func() {
 		for _, event := range events {
 			r.stage([]byte(event))
 		}
@@ -46,6 +51,35 @@ func TestOnlyWhatAnUnreadRecordNamesIsHeld(t *testing.T) {
 	read()
 	if held, _ := r.Shard(0).Ahead.Held(); fmt.Sprint(r.calls) != "map[moved0:1 new:1 wanted0:1]" || held != 0 || r.count(delivery.Suppressed) != 5 {
 		t.Errorf("%v were called, %d are held and %d suppressed", r.calls, held, r.count(delivery.Suppressed))
+	}
+}
+
+func TestAServingShardHoldsWhatIsNamedBehindABacklog(t *testing.T) {
+	r := newRig(t, "destinations: {sms: {}}")
+	for round := range 2 {
+		due := r.now.Add(time.Minute).Format(time.RFC3339)
+		r.send(2, fmt.Sprint(`{"id":"`, round, `-%d","not_before":"`, due, `"}`))
+		lookout, read := r.leaveUnread(fmt.Sprint(`{"action":"cancel","id":"`, round, `-0"}`))
+		r.Warn(0, lookout)
+		r.pass(2 * time.Minute)
+		read()
+	}
+	if len(r.calls) != 2 || r.calls["0-0"]+r.calls["1-0"] > 0 || r.count(delivery.Suppressed) != 2 {
+		t.Errorf("%v were called, and %d suppressed", r.calls, r.count(delivery.Suppressed))
+	}
+}
+
+func TestFurtherCancelsDoNotKeepAShardWaitingWhole(t *testing.T) {
+	r := newRig(t, "destinations: {sms: {}}")
+	r.send(20_001, `{"id":"r%d","key":"k","not_before":"2027-03-01T09:30:00Z"}`)
+	first, read := r.leaveUnread(`{"action":"cancel","key":"k"}`)
+	r.Warn(0, first)
+	r.pass(time.Hour)
+	whileHeld := r.Shard(0).Phase()
+	further, _ := r.leaveUnread(`{}`, `{"action":"cancel","key":"other"}`)
+	r.Warn(0, further)
+	if read(); whileHeld != query.CatchingUp || r.Shard(0).Phase() != query.Serving || len(r.calls) > 0 {
+		t.Errorf("it was %s and is %s, and %d were called", whileHeld, r.Shard(0).Phase(), len(r.calls))
 	}
 }
 

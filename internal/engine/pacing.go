@@ -18,6 +18,8 @@ import (
 type Pacing struct {
 	scheduler *dispatch.Scheduler
 	until     time.Time
+	// waryUntil is a while after the last reminder with a near deadline, since more may follow.
+	waryUntil time.Time
 	// waiting says that the last Intake has left a record to wait, and wished that one would
 	// have since TakeWish.
 	waiting, wished bool
@@ -30,12 +32,13 @@ const (
 	dispatchEvery = 32
 	// pacingCheck is how soon a record that waits is looked at again, if no call ends.
 	pacingCheck = 20 * time.Millisecond
+	waryFor     = time.Hour
 )
 
 // Allow gives leave until a time. Zero takes it back.
 func (p *Pacing) Allow(until time.Time) { p.until = until }
 
-// Held is for Scout.LetsWait.
+// Held is for Scout.Judge.
 func (p *Pacing) Held(lane admission.Lane) bool { return p.scheduler.Held(lane) }
 
 // Waiting reports whether Intake has left the rest for the calls' sake, rather than for lack of room.
@@ -57,7 +60,13 @@ func (p *Pacing) resume() {
 // shouldWait is asked before each record is taken in.
 func (e *Engine) shouldWait(s *shard, item *intake.Item, now time.Time) bool {
 	p, a := &e.Pacing, item.Arrival
-	if a == nil || item.Inbox || item.Home != s.number || item.Refusal != nil || a.Action != contract.Schedule || a.NotBefore > contract.At(now) {
+	if a == nil || item.Refusal != nil || a.Action != contract.Schedule || a.NotBefore > contract.At(now) {
+		return false
+	}
+	if isNear(a.Deadline, now) {
+		p.waryUntil = now.Add(waryFor)
+	}
+	if item.Inbox || item.Home != s.number || now.Before(p.waryUntil) {
 		return false
 	}
 	allowed := now.Before(p.until)

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/delivery"
 	"github.com/duebell/duebell/internal/dispatch"
 	"github.com/duebell/duebell/internal/intake"
@@ -90,6 +91,20 @@ func TestInputWaitsOnlyByLeave(t *testing.T) {
 		assert.False(t, f.Pacing.Waiting())
 	}
 	assert.True(t, f.Pacing.TakeWish())
+}
+
+func TestNoInputWaitsForAWhileAfterANearDeadline(t *testing.T) {
+	for since, paced := range map[time.Duration]bool{50 * time.Minute: false, 70 * time.Minute: true} {
+		f := newFeeder(t, swift, backlog)
+		f.unread[0].Arrival.Deadline = contract.At(f.now.Add(time.Minute))
+		f.Intake(0, f.unread[:1], f.now)
+		f.pass(since)
+		waited := false
+		for f.unread = f.unread[1:]; len(f.unread) > backlog/2; waited = waited || f.Pacing.Waiting() {
+			f.round()
+		}
+		assert.Equal(t, paced, waited, since)
+	}
 }
 
 func TestIntakeIsNotHeldByAReceiverOrALimit(t *testing.T) {

@@ -1,14 +1,12 @@
 package engine
 
 import (
-	"context"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/internal/admission"
-	"github.com/duebell/duebell/internal/config"
 	"github.com/duebell/duebell/internal/contract"
 	"github.com/duebell/duebell/internal/intake"
 )
@@ -16,6 +14,9 @@ import (
 const (
 	// longestPacing bounds how long a backlog may wait in the input. It is less than query.LateAfter.
 	longestPacing = 45 * time.Second
+	// MostUnread offsets of a partition may wait. What must not wait comes after all of them, and they
+	// take about a second to read.
+	MostUnread = 1 << 16
 	// A deadline is near within nearDeadline.
 	nearDeadline = time.Hour
 	// Any reminder may wait for fewRecords.
@@ -24,16 +25,10 @@ const (
 	maxLanes = 256
 )
 
-// Place is a partition of the input or of the inbox.
-type Place struct {
-	Topic string
-	Shard int32
-}
-
-// Scout finds the unread records that must not wait for Pacing, since in the ledger they would
-// go ahead of others:
+// Scout is shown the unread input by a Lookout. It finds the records that must not wait for Pacing,
+// since in the ledger they would go ahead of others:
 //
-//   - a cancel, a reschedule, an import, and whatever is in an inbox but a ticket;
+//   - a cancel, a reschedule or an import;
 //   - a reminder with a near deadline;
 //   - one whose lane has under half of an even share of the records, since lanes take turns. That
 //     does not count while the lane is held with work of its own.
@@ -41,7 +36,7 @@ type Place struct {
 // It needs no engine, and is safe for concurrent use. The zero value is ready.
 type Scout struct {
 	mu        sync.Mutex
-	stretches map[Place]*stretch
+	stretches map[int32]*stretch
 	// These count since a time at which all that had been seen had been read.
 	since  time.Time
 	byLane map[admission.Lane]int
@@ -55,36 +50,24 @@ type stretch struct {
 	rareEnds        map[admission.Lane]int64
 }
 
-// Read takes the next records of a partition, with those of open transactions and the markers.
-func (s *Scout) Read(ctx context.Context, cfg *config.Config, shards int32, records []*kgo.Record, now time.Time) {
-	for _, r := range records {
-		bar := intake.Bar{Idle: true}
-		if !r.Attrs.IsControl() {
-			bar, _ = intake.Bars(ctx, cfg, shards, r, true, now) // one that lacks its schema is urgent
-		}
-		s.note(r, bar, now)
-	}
-}
-
 func (s *Scout) note(r *kgo.Record, bar intake.Bar, now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stretches == nil {
-		s.stretches = map[Place]*stretch{}
+		s.stretches = map[int32]*stretch{}
 	}
 	if s.byLane == nil {
 		s.byLane, s.since = map[admission.Lane]int{}, now
 	}
-	at := Place{r.Topic, r.Partition}
-	seen := s.stretches[at]
+	seen := s.stretches[r.Partition]
 	if seen == nil {
 		seen = &stretch{rareEnds: map[admission.Lane]int64{}}
-		s.stretches[at] = seen
+		s.stretches[r.Partition] = seen
 	}
 	seen.next = r.Offset + 1
 	switch {
 	case bar.Idle:
-	case !bar.OnlySchedules || bar.Deadline != 0 && bar.Deadline < contract.At(now).Add(nearDeadline) || len(s.byLane) >= maxLanes:
+	case !bar.OnlySchedules || isNear(bar.Deadline, now) || len(s.byLane) >= maxLanes:
 		seen.urgentEnd = max(seen.urgentEnd, seen.next)
 	default:
 		s.count(seen, admission.Lane{Destination: bar.Destination, Region: bar.Region})
@@ -92,6 +75,10 @@ func (s *Scout) note(r *kgo.Record, bar intake.Bar, now time.Time) {
 			s.count(seen, admission.Lane{Destination: other, Region: bar.Region})
 		}
 	}
+}
+
+func isNear(deadline contract.Instant, now time.Time) bool {
+	return deadline != 0 && deadline < contract.At(now).Add(nearDeadline)
 }
 
 // count takes a reminder for rare if the lanes' turns would reach it in half the time.
@@ -103,42 +90,52 @@ func (s *Scout) count(seen *stretch, lane admission.Lane) {
 }
 
 // Begin takes how far each open partition has been read, and returns where to look on from.
-func (s *Scout) Begin(positions map[Place]int64) (from map[Place]int64) {
+// allRead says that all that it had seen has been.
+func (s *Scout) Begin(positions map[int32]int64) (from map[int32]int64, allRead bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	from, allRead := map[Place]int64{}, true
-	for at, position := range positions {
-		from[at] = position
-		if seen := s.stretches[at]; seen != nil && seen.next > position {
-			from[at], allRead = seen.next, false
+	from, allRead = map[int32]int64{}, true
+	for partition, position := range positions {
+		from[partition] = position
+		if seen := s.stretches[partition]; seen != nil && seen.next > position {
+			from[partition], allRead = seen.next, false
 		} else {
-			delete(s.stretches, at)
+			delete(s.stretches, partition)
 		}
 	}
 	if allRead {
 		s.byLane, s.total = nil, 0
 	}
-	return from
+	return from, allRead
 }
 
-// LetsWait reports whether all that has been seen beyond the positions may wait. held says that a
-// lane could not call a further reminder anyway.
-func (s *Scout) LetsWait(positions map[Place]int64, held func(admission.Lane) bool, now time.Time) bool {
+// Verdict is about all that a Scout has seen beyond the positions.
+type Verdict struct {
+	MayWait bool
+	// Urgent has the offset after the last record that must not wait, for the partitions that have one.
+	Urgent map[int32]int64
+}
+
+// Judge is told by held whether a lane could not call a further reminder anyway.
+func (s *Scout) Judge(positions map[int32]int64, held func(admission.Lane) bool, now time.Time) Verdict {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for at, seen := range s.stretches {
-		position, open := positions[at]
-		if !open {
+	v := Verdict{MayWait: s.byLane == nil || now.Sub(s.since) < longestPacing, Urgent: map[int32]int64{}}
+	for partition, position := range positions {
+		seen := s.stretches[partition]
+		if seen == nil {
 			continue
 		}
-		if position < seen.urgentEnd {
-			return false
-		}
-		for lane, end := range seen.rareEnds {
-			if position < end && !held(lane) {
-				return false
+		end := seen.urgentEnd
+		for lane, rareEnd := range seen.rareEnds {
+			if rareEnd > max(end, position) && !held(lane) {
+				end = rareEnd
 			}
 		}
+		if end > position {
+			v.Urgent[partition] = end
+		}
+		v.MayWait = v.MayWait && end <= position && seen.next-position <= MostUnread
 	}
-	return s.byLane == nil || now.Sub(s.since) < longestPacing
+	return v
 }

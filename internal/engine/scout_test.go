@@ -7,9 +7,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/duebell/duebell/internal/contract"
-	"github.com/duebell/duebell/internal/query"
 )
 
 // scouted returns a scout that has seen 5,000 plain reminders, and then a record.
@@ -20,12 +17,12 @@ func (r *rig) scouted(plain string, last *kgo.Record) *Scout {
 	}
 	last.Offset = 5000
 	scout := new(Scout)
-	scout.Read(r.t.Context(), r.cfg, 1, append(records, last), r.now)
+	(&Lookout{Scout: scout}).Read(r.t.Context(), r.cfg, 1, append(records, last), r.now, nil)
 	return scout
 }
 
-func (r *rig) readTo(offset int64) map[Place]int64 {
-	return map[Place]int64{{r.cfg.Topics.Input, 0}: offset, {r.cfg.Topics.Inbox(), 0}: offset}
+func (r *rig) verdict(scout *Scout, position int64) Verdict {
+	return scout.Judge(map[int32]int64{0: position}, r.Pacing.Held, r.now)
 }
 
 func TestAScoutFindsWhatMustNotWait(t *testing.T) {
@@ -56,8 +53,12 @@ func TestAScoutFindsWhatMustNotWait(t *testing.T) {
 	} {
 		r, others := c.rig, map[*rig]string{plain: `{"id":"r%d"}`, mapped: `{"n":"r%d"}`}[c.rig]
 		scout := r.scouted(others, &kgo.Record{Topic: r.cfg.Topics.Input, Value: []byte(c.event)})
-		assert.Equal(t, !c.urgent, scout.LetsWait(r.readTo(5000), r.Pacing.Held, r.now), c.event)
-		assert.True(t, scout.LetsWait(r.readTo(5001), r.Pacing.Held, r.now), "%s, once it has been read", c.event)
+		want := Verdict{MayWait: !c.urgent, Urgent: map[int32]int64{}}
+		if c.urgent {
+			want.Urgent[0] = 5001
+		}
+		assert.Equal(t, want, r.verdict(scout, 5000), c.event)
+		assert.True(t, r.verdict(scout, 5001).MayWait, "%s, once it has been read", c.event)
 	}
 }
 
@@ -65,28 +66,26 @@ func TestALaneThatIsHeldAnywayCanWait(t *testing.T) {
 	r := newRig(t, "destinations: {default: {}, other: {rate: 1/h, burst: 1}}")
 	r.send(3, `{"id":"held%d","destination":"other"}`)
 	scout := r.scouted(`{"id":"r%d"}`, &kgo.Record{Topic: r.cfg.Topics.Input, Value: []byte(`{"id":"a","destination":"other"}`)})
-	assert.True(t, scout.LetsWait(r.readTo(0), r.Pacing.Held, r.now))
+	assert.True(t, r.verdict(scout, 0).MayWait)
 	r.pass(4 * time.Hour)
-	assert.False(t, scout.LetsWait(r.readTo(0), r.Pacing.Held, r.now))
-}
-
-func TestOfAnInboxOnlyTicketsMayWait(t *testing.T) {
-	r := newRig(t, "destinations: {default: {}}")
-	for kind, value := range map[string][]byte{
-		contract.InboxTicket:  contract.Ticket{ID: "a", Attempt: 2, Due: 1}.Encode(),
-		contract.InboxCommand: query.Encode(query.Command{Order: query.Order{Kind: query.KindResume}}),
-		"of a newer release":  nil,
-	} {
-		record := &kgo.Record{Topic: r.cfg.Topics.Inbox(), Value: value, Headers: []kgo.RecordHeader{{Key: contract.HeaderInboxKind, Value: []byte(kind)}}}
-		assert.Equal(t, kind == contract.InboxTicket, r.scouted(`{"id":"r%d"}`, record).LetsWait(r.readTo(0), r.Pacing.Held, r.now), kind)
-	}
+	assert.False(t, r.verdict(scout, 0).MayWait)
 }
 
 func TestABacklogWaitsForALimitedTime(t *testing.T) {
 	r := newRig(t, "destinations: {default: {}}")
-	scout, later := r.scouted(`{"id":"r%d"}`, &kgo.Record{Topic: r.cfg.Topics.Input}), r.now.Add(time.Minute)
-	assert.EqualValues(t, 5001, scout.Begin(r.readTo(100))[Place{r.cfg.Topics.Input, 0}])
-	assert.False(t, scout.LetsWait(r.readTo(100), r.Pacing.Held, later))
-	scout.Begin(r.readTo(5001))
-	assert.True(t, scout.LetsWait(r.readTo(5001), r.Pacing.Held, later), "the next backlog is not given its own time")
+	scout := r.scouted(`{"id":"r%d"}`, &kgo.Record{Topic: r.cfg.Topics.Input})
+	r.now = r.now.Add(time.Minute)
+	from, allRead := scout.Begin(map[int32]int64{0: 100})
+	assert.EqualValues(t, 5001, from[0])
+	assert.False(t, allRead || r.verdict(scout, 100).MayWait)
+	_, allRead = scout.Begin(map[int32]int64{0: 5001})
+	assert.True(t, allRead && r.verdict(scout, 5001).MayWait, "the next backlog is not given its own time")
+}
+
+func TestOnlySoMuchOfAPartitionMayWait(t *testing.T) {
+	r := newRig(t, "destinations: {default: {}}")
+	lookout := Lookout{Scout: new(Scout)}
+	lookout.Read(t.Context(), r.cfg, 1, []*kgo.Record{{Topic: r.cfg.Topics.Input, Offset: MostUnread, Value: []byte(`{"id":"a"}`)}}, r.now, nil)
+	assert.Equal(t, Verdict{Urgent: map[int32]int64{}}, r.verdict(lookout.Scout, 0))
+	assert.True(t, r.verdict(lookout.Scout, 1).MayWait)
 }

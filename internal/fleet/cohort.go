@@ -181,7 +181,7 @@ func (c *cohort) named(ctx context.Context) ([]query.Reminder, error) {
 	id, chosen := c.request.ID, c.request.Filter.Destination
 	found, err := c.fleet.Show(ctx, id, false)
 	if err == nil && len(found.Reminders) == 0 {
-		return nil, NotFound(found.Coverage, "no reminder has the id %q", id)
+		return nil, NotFound(found.Coverage, "no reminder has the id %q%s", id, c.fleet.unreadHint(ctx))
 	}
 	reminders := slices.DeleteFunc(found.Reminders, func(r query.Reminder) bool { return !c.request.Filter.MatchesLabels(r.Labels) })
 	if err == nil && len(reminders) == 0 {

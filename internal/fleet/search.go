@@ -57,9 +57,23 @@ func (f *Fleet) NoSuchID(ctx context.Context, id string, c query.Coverage) error
 			hint = fmt.Sprintf(", but it is the key of %d; duebell list --key finds them", m.ByKey.Count)
 		case m.ByProvider.Count > 0:
 			hint = ", but it is a provider's id; duebell list --provider-id finds its reminder"
+		default:
+			hint = f.unreadHint(ctx)
 		}
 	}
 	return NotFound(c, "no reminder has the id %q%s", id, hint)
+}
+
+// unreadHint ends the sentence that an id was not found, if it may be in a backlog.
+func (f *Fleet) unreadHint(ctx context.Context) string {
+	var lags query.Status
+	for _, reply := range f.ask(ctx, query.Question{}).shards {
+		lags.Shards = append(lags.Shards, reply.Shard)
+	}
+	if unread := lags.Unread(); unread != "" {
+		return ", but " + unread
+	}
+	return ""
 }
 
 // unpad takes the space off a key or a provider's id, unless some reminder has it with the space.

@@ -25,7 +25,7 @@ type Bar struct {
 	All bool
 	// Glance is zero unless it is a reminder from the input.
 	contract.Glance
-	// Idle says that it has no hurry: it is a ticket, or is skipped or refused.
+	// Idle says that it has no hurry: it is skipped or refused.
 	Idle bool
 }
 
@@ -55,7 +55,7 @@ func Bars(ctx context.Context, cfg *config.Config, shards int32, r *kgo.Record, 
 	case c != nil && c.Forbids():
 		bar.IDs = c.IDs
 	case a == nil || item.Refusal != nil:
-		return Bar{Idle: later == nil && c == nil && item.Result == nil}, later
+		return Bar{Idle: later == nil}, later
 	case a.Action == contract.Schedule:
 		return Bar{}, nil
 	case a.ID == "":

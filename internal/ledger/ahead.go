@@ -31,7 +31,7 @@ func subjectsOf(r *delivery.Record) [3]Subject {
 	return [...]Subject{OfID(r.EventID()), OfID(r.ID), OfKey(r.Key)}
 }
 
-// Warning is of a record that had not been read at takeover, and may forbid a call.
+// Warning is of a record that has not been read, and may forbid a call.
 type Warning struct {
 	Subject Subject
 	Offset  int64
@@ -47,8 +47,8 @@ type Unread struct {
 // maxHeld bounds the reminders that are held in memory. Beyond it the whole shard waits.
 const maxHeld = 20_000
 
-// Ahead lets a shard serve before it has read what was written while nobody did. It holds
-// just the reminders that such a record may cancel or move, until that has been read.
+// Ahead lets a shard serve before it has read what was written while nobody did, or stands behind a
+// backlog. It holds just the reminders that such a record may cancel or move, until that has been read.
 type Ahead struct {
 	shard *Shard
 	// unread is nil until the look ahead has ended.
@@ -71,6 +71,29 @@ func (a *Ahead) Looked(unread Unread) {
 	for _, list := range unread.Input {
 		for _, w := range list {
 			a.warnings[w.Subject]++
+		}
+	}
+}
+
+// Warn adds those that have been found in a partition of the input since. It takes those that
+// name reminders, up to maxHeld. Beyond that, a cancel acts only when it is read.
+func (a *Ahead) Warn(partition int32, warnings []Warning) {
+	// A shard that has stopped for too many serves again only when no warning is left.
+	if a.unread == nil || a.tooMany {
+		return
+	}
+	if len(a.warnings) == 0 {
+		a.Looked(Unread{Input: map[int32][]Warning{}})
+	}
+	room := maxHeld - len(a.unread.Inbox)
+	for _, list := range a.unread.Input {
+		room -= len(list)
+	}
+	for _, w := range warnings {
+		if room > 0 && w.Subject != Everything && w.Subject != Retention {
+			a.unread.Input[partition] = append(a.unread.Input[partition], w)
+			a.warnings[w.Subject]++
+			room--
 		}
 	}
 }

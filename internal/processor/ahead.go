@@ -182,7 +182,7 @@ func (t *takeover) scanRound(ctx context.Context, l *lookout, r stream.Range) er
 	r.Uncommitted, r.Markers, r.Waiting = true, true, t.waitFor
 	err = stream.Scan(round, t.admin, r, func(records []*kgo.Record, next int64) error {
 		l.next, l.moved, l.Scout = next, time.Now(), nil
-		if time.Since(l.began) < headStart {
+		if time.Since(l.began) < headStart && r.Topic == t.Config().Topics.Input {
 			l.Scout = &t.loop.scout.Scout
 		}
 		// Other shards rely on this lookout, so the end of one tenure must not make it pass over a record.

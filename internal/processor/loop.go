@@ -56,9 +56,9 @@ func newLoop(work context.Context, s *site, f *feeds, c *committer) *loop {
 		site: s, feeds: f, committer: c, callers: newCallers(cfg, s.tracer, s.managedCalls), copies: newCopies(s), drainLimit: drainLimit,
 		lookouts: lookouts{scans: make(chan struct{}, maxScans)}, work: work, tasks: make(chan func(time.Time)),
 		machine: ownership.New(drainLimit, cfg.SessionTimeout), takeovers: map[int32]*takeover{},
-		storer: make(storer, maxWritesBehind), scout: &scout{site: s, wished: make(chan struct{}, 1)}, journal: s.openJournal(), departure: departure{released: make(chan struct{})},
+		storer: make(storer, maxWritesBehind), journal: s.openJournal(), departure: departure{released: make(chan struct{})},
 	}
-	l.seat = newSeat(l.copies, l.spawn)
+	l.seat, l.scout = newSeat(l.copies, l.spawn), &scout{loop: l, wished: make(chan struct{}, 1)}
 	var seed [32]byte
 	rand.Read(seed[:])
 	l.engine = engine.New(engine.Options{

@@ -195,10 +195,9 @@ func (p *Processor) serve(ctx context.Context, group *stream.Group) error {
 	l.spawn(func(ctx context.Context) { l.feeds.inbox.run(ctx, l.reopen) })
 	l.spawn(func(ctx context.Context) { l.committer.run(ctx, group) })
 	l.spawn(func(ctx context.Context) { p.unread.run(ctx, l) })
-	l.spawn(func(ctx context.Context) { l.scout.run(ctx, l) })
 	for _, work := range []func(context.Context){
 		p.keepHistory, p.watchLevel, p.watchChangelog, p.watchForStalls, p.removeFormerSelf, l.probe, l.copies.keepCurrent, l.seat.run, janitor.run,
-		l.storer.run, l.copies.scrub, p.completeFinders, p.watchManaged,
+		l.storer.run, l.scout.run, l.copies.scrub, p.completeFinders, p.watchManaged,
 	} {
 		l.spawn(work)
 	}

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/duebell/duebell/internal/engine"
 	"github.com/duebell/duebell/internal/intake"
 	"github.com/duebell/duebell/internal/ledger"
 	"github.com/duebell/duebell/internal/ownership"
@@ -52,6 +54,8 @@ type reader struct {
 	waits sync.WaitGroup
 	// current says that the table of managed destinations is no older than the last poll.
 	current bool
+	// urgent, unless it is nil, has the offsets up to which some partitions are to be read first.
+	urgent atomic.Pointer[map[int32]int64]
 
 	mu        sync.Mutex
 	changes   []func()
@@ -132,12 +136,30 @@ func (r *reader) run(ctx context.Context, reopen func()) {
 		r.unpacker.Refill()
 		cancel()
 		r.current = fetches.NumRecords() > 0 && r.SyncManaged(ctx)
+		overtaken := map[int32]bool{}
 		for _, fetch := range fetches {
 			for _, topic := range fetch.Topics {
 				for _, part := range topic.Partitions {
-					r.receive(ctx, topic, part)
+					if r.hurry(ctx, overtaken); !overtaken[part.Partition] {
+						r.receive(ctx, topic, part)
+					}
 				}
 			}
+		}
+	}
+}
+
+// hurry reads what is urgent, and notes the partitions for which the last poll is then out of date.
+func (r *reader) hurry(ctx context.Context, overtaken map[int32]bool) {
+	urgent := r.urgent.Swap(nil)
+	if urgent == nil {
+		return
+	}
+	r.current = r.SyncManaged(ctx)
+	for number, end := range *urgent {
+		if f := r.following[number]; f != nil && f.Held() && !f.paused && f.next.Offset < end {
+			overtaken[number] = true
+			r.readAside(ctx, f, kgo.FetchPartition{Partition: number, LastStableOffset: min(end, f.next.Offset+engine.MostUnread), HighWatermark: max(end, f.inputEnd.Load())})
 		}
 	}
 }
@@ -152,7 +174,7 @@ func (r *reader) receive(ctx context.Context, topic kgo.FetchTopic, part kgo.Fet
 		return
 	}
 	if errors.Is(part.Err, stream.ErrPacked) {
-		r.unpack(ctx, f, part)
+		r.readAside(ctx, f, part)
 		return
 	}
 	r.deliver(ctx, f, part)
@@ -173,9 +195,9 @@ func (r *reader) changeTopic(ctx context.Context, number int32) {
 
 var errEnough = errors.New("other partitions come next")
 
-// unpack reads a stretch of a partition that the client had no room to decompress,
-// a slice at a time, and moves the client past it.
-func (r *reader) unpack(ctx context.Context, f *following, part kgo.FetchPartition) {
+// readAside reads a partition up to its stable offset without the client, a slice at a time, and
+// moves the client past that. It is for what is urgent, and what the client had no room to decompress.
+func (r *reader) readAside(ctx context.Context, f *following, part kgo.FetchPartition) {
 	slices := 0
 	stretch := stream.Range{Topic: r.topic, TopicID: f.next.TopicID, Partition: part.Partition, From: max(f.next.Offset, part.LogStartOffset), To: part.LastStableOffset, Markers: true}
 	// A broker that stops answering must not hold up the other partitions for long.

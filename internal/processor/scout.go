@@ -9,6 +9,7 @@ import (
 
 	"github.com/duebell/duebell/internal/admission"
 	"github.com/duebell/duebell/internal/engine"
+	"github.com/duebell/duebell/internal/registry"
 	"github.com/duebell/duebell/internal/stream"
 )
 
@@ -16,62 +17,98 @@ import (
 // fails or hangs, intake goes at full speed.
 const scoutEvery, leaveFor = 200 * time.Millisecond, time.Second
 
-// scout looks through the unread input and inboxes for as long as the engine would like to let them wait.
+// scout looks through the unread input for as long as the engine would like to let it wait.
 type scout struct {
-	*site
 	engine.Scout
+	loop   *loop
 	wished chan struct{}
+	// answerable says that input which has waited by its leave is still unread. Until that is
+	// over, it sees to it that what is written behind it does not suffer.
+	answerable bool
 }
 
-func (s *scout) run(ctx context.Context, l *loop) {
-	for {
-		select {
-		case <-s.wished:
-		case <-ctx.Done():
-			return
-		}
-		began, positions := time.Now(), l.positions(ctx, anyPhase)
-		whole := s.look(ctx, positions, began.Add(leaveFor))
-		l.do(func(now time.Time) {
-			var until time.Time
-			if whole && s.LetsWait(positions, l.engine.Pacing.Held, now) {
-				until = began.Add(leaveFor)
+func (s *scout) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		if !s.answerable {
+			select {
+			case <-s.wished:
+			case <-ctx.Done():
+				return
 			}
-			l.engine.Pacing.Allow(until)
-		})
+		}
+		began := time.Now()
+		s.round(ctx, began.Add(leaveFor))
 		stream.Sleep(ctx, time.Until(began.Add(scoutEvery)))
 	}
 }
 
-// look reports whether it has seen all. It stops at a time, or at what is sure not to wait, and the next goes on from there.
-func (s *scout) look(ctx context.Context, positions map[engine.Place]int64, by time.Time) bool {
-	cfg := s.Config()
+func (s *scout) round(ctx context.Context, until time.Time) {
 	ctx, cancel := context.WithTimeout(ctx, scanPatience)
 	defer cancel()
-	from := s.Begin(positions)
-	mayWait := func() bool { return s.LetsWait(positions, func(admission.Lane) bool { return true }, time.Now()) }
-	if !mayWait() {
-		return false
+	l := s.loop
+	positions, _ := ask(ctx, l, func(time.Time) map[int32]int64 { return l.engine.InputPositions() })
+	from, allRead := s.Begin(positions)
+	s.answerable = s.answerable && !allRead
+	err := s.look(ctx, from, func() bool {
+		return time.Now().Before(until) && (s.answerable || s.Judge(positions, func(admission.Lane) bool { return true }, time.Now()).MayWait)
+	})
+	if err != nil && !errors.Is(err, errEnough) {
+		l.log.Debug("cannot look through the unread input, so it is read at full speed", "error", err)
 	}
-	logs, err := logsOf(ctx, s.admin, positions)
-	for at, next := range from {
+	verdict, _ := ask(ctx, l, func(now time.Time) engine.Verdict {
+		v := s.Judge(l.engine.InputPositions(), l.engine.Pacing.Held, now)
+		if v.MayWait = v.MayWait && err == nil; v.MayWait {
+			l.engine.Pacing.Allow(until)
+		} else {
+			l.engine.Pacing.Allow(time.Time{})
+		}
+		return v
+	})
+	if s.answerable = s.answerable || verdict.MayWait; s.answerable && len(verdict.Urgent) > 0 {
+		s.hurry(ctx, verdict.Urgent)
+	}
+}
+
+// look gives errEnough if goOn has stopped it. The next goes on from there.
+func (s *scout) look(ctx context.Context, from map[int32]int64, goOn func() bool) error {
+	l, cfg := s.loop, s.loop.Config()
+	if !goOn() {
+		return errEnough
+	}
+	bounds, err := stream.LogBounds(ctx, l.admin, cfg.Topics.Input)
+	for partition, next := range from {
 		if err != nil {
 			break
 		}
-		log := logs[at.Topic][at.Shard]
-		unseen := stream.Range{Topic: at.Topic, Partition: at.Shard, From: max(next, log.Start), To: log.End, Uncommitted: true, Markers: true}
-		err = stream.Scan(ctx, s.admin, unseen, func(records []*kgo.Record, _ int64) error {
+		log, lookout := bounds[partition], &engine.Lookout{Scout: &s.Scout}
+		unseen := stream.Range{Topic: cfg.Topics.Input, Partition: partition, From: max(next, log.Start), To: log.End, Uncommitted: true, Markers: true}
+		err = stream.Scan(ctx, l.admin, unseen, func(records []*kgo.Record, _ int64) error {
 			asking, cancel := context.WithTimeout(ctx, schemaPatience)
 			defer cancel()
-			s.Read(asking, cfg, s.layout.Shards, records, time.Now())
-			if time.Now().After(by) || !mayWait() {
+			// A record that lacks its schema is urgent.
+			if lookout.Read(asking, cfg, l.layout.Shards, records, time.Now(), func(*registry.Later) bool { return false }); !goOn() {
 				return errEnough
 			}
 			return nil
 		})
+		if s.answerable && lookout.Found() {
+			l.do(func(time.Time) {
+				l.engine.Warn(partition, lookout)
+				for _, t := range l.takeovers {
+					stream.Signal(t.warned)
+				}
+			})
+		}
 	}
-	if err != nil && !errors.Is(err, errEnough) {
-		s.log.Debug("cannot look through the unread input, so it is read at full speed", "error", err)
+	return err
+}
+
+// hurry has partitions read up to some offsets before the others are.
+func (s *scout) hurry(ctx context.Context, ends map[int32]int64) {
+	// The reader must not wait for an open transaction, or for a partition that does not answer.
+	stable, _ := stream.StableEnds(ctx, s.loop.admin, s.loop.Config().Topics.Input)
+	for partition, end := range ends {
+		ends[partition] = min(end, stable[partition])
 	}
-	return err == nil
+	s.loop.feeds.input.urgent.Store(&ends)
 }

@@ -57,7 +57,7 @@ func (l *loop) carryOut(actions []ownership.Action) {
 		switch a.Verb {
 		case ownership.Restore:
 			ctx, cancel := context.WithCancel(l.work)
-			t := &takeover{Tenure: a.Tenure, loop: l, cancel: cancel}
+			t := &takeover{Tenure: a.Tenure, loop: l, cancel: cancel, warned: make(chan struct{}, 1)}
 			t.restorer = restorer{site: l.site, number: t.Shard, copy: l.copies.of(t.Shard), long: l.copies.restoring, short: l.copies.restoring}
 			l.takeovers[t.Shard] = t
 			l.workers.Go(func() { t.run(ctx, a.Pause) })

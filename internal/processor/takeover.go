@@ -22,6 +22,8 @@ type takeover struct {
 	*ownership.Tenure
 	loop   *loop
 	cancel context.CancelFunc
+	// warned says that the scout may have given the shard further forwards to await.
+	warned chan struct{}
 
 	// inputEnd is the last end seen.
 	inputEnd atomic.Int64
@@ -108,14 +110,20 @@ func (t *takeover) catchUp(ctx context.Context, input stream.Log, from ledger.Po
 		unread, err = t.lookAhead(ctx, input, from)
 		return err
 	})
-	if ok {
+	if !ok {
+		return
+	}
+	t.waitFor("")
+	t.whileHeld(func(s *ledger.Shard) {
+		s.Ahead.Looked(unread)
+		t.follow()
+	})
+	for t.retry(ctx, func() error { return t.awaitForwards(ctx, input.Topic) }) {
 		t.waitFor("")
-		t.whileHeld(func(s *ledger.Shard) {
-			s.Ahead.Looked(unread)
-			t.follow()
-		})
-		t.retry(ctx, func() error { return t.awaitForwards(ctx, input.Topic) })
-		t.waitFor("")
+		select {
+		case <-t.warned:
+		case <-ctx.Done():
+		}
 	}
 }
 

@@ -10,18 +10,23 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/duebell/duebell/internal/engine"
 	"github.com/duebell/duebell/internal/query"
 	"github.com/duebell/duebell/internal/stream"
 )
 
 const unreadEvery = 5 * time.Second
 
+// place is a partition of the input or of the inbox.
+type place struct {
+	topic string
+	shard int32
+}
+
 // unreadWatch holds each shard's positions against the ends that the broker reports. It does not
 // ask the reader, so it sees a reader that has stopped for any reason.
 type unreadWatch struct {
 	*site
-	trails map[engine.Place]*trail
+	trails map[place]*trail
 	// answeredAt is when the broker last told it the ends.
 	answeredAt time.Time
 	found      atomic.Pointer[unreadReport]
@@ -67,7 +72,7 @@ func (t *trail) follow(position int64, log stream.Bounds, now time.Time) (waited
 func (w *unreadWatch) run(ctx context.Context, l *loop) {
 	for w.answeredAt = time.Now(); stream.Sleep(ctx, unreadEvery); {
 		asking, cancel := context.WithTimeout(ctx, unreadEvery)
-		report, err := w.look(asking, l.positions(asking, onlyServing))
+		report, err := w.look(asking, l.positions(asking))
 		cancel()
 		switch {
 		case err == nil:
@@ -79,14 +84,14 @@ func (w *unreadWatch) run(ctx context.Context, l *loop) {
 	}
 }
 
-func (w *unreadWatch) look(ctx context.Context, positions map[engine.Place]int64) (unreadReport, error) {
-	report, trails := unreadReport{byShard: map[int32]*query.Unread{}}, map[engine.Place]*trail{}
+func (w *unreadWatch) look(ctx context.Context, positions map[place]int64) (unreadReport, error) {
+	report, trails := unreadReport{byShard: map[int32]*query.Unread{}}, map[place]*trail{}
 	logs, err := logsOf(ctx, w.admin, positions)
 	if err != nil {
 		return report, err
 	}
 	for at, position := range positions {
-		t, log := w.trails[at], logs[at.Topic][at.Shard]
+		t, log := w.trails[at], logs[at.topic][at.shard]
 		if t == nil {
 			t = new(trail)
 		}
@@ -95,11 +100,11 @@ func (w *unreadWatch) look(ctx context.Context, positions map[engine.Place]int64
 		if stalled < query.StallAfter {
 			stalled = 0
 		}
-		if other := report.byShard[at.Shard]; stalled == 0 && (waited < query.LateAfter || other != nil) {
+		if other := report.byShard[at.shard]; stalled == 0 && (waited < query.LateAfter || other != nil) {
 			continue
 		}
 		if waits, behindTransaction := w.probe(ctx, at, t.position, log.End); waits {
-			report.byShard[at.Shard] = &query.Unread{Topic: at.Topic, Offset: t.position, Waited: waited.Seconds(), Stall: stalled.Seconds(), Transaction: behindTransaction}
+			report.byShard[at.shard] = &query.Unread{Topic: at.topic, Offset: t.position, Waited: waited.Seconds(), Stall: stalled.Seconds(), Transaction: behindTransaction}
 		}
 	}
 	w.trails = trails
@@ -107,11 +112,11 @@ func (w *unreadWatch) look(ctx context.Context, positions map[engine.Place]int64
 }
 
 // logsOf returns the bounds of the partitions of those topics.
-func logsOf(ctx context.Context, admin *kgo.Client, positions map[engine.Place]int64) (logs map[string]map[int32]stream.Bounds, err error) {
+func logsOf(ctx context.Context, admin *kgo.Client, positions map[place]int64) (logs map[string]map[int32]stream.Bounds, err error) {
 	logs = map[string]map[int32]stream.Bounds{}
 	for at := range positions {
-		if logs[at.Topic] == nil && err == nil {
-			logs[at.Topic], err = stream.LogBounds(ctx, admin, at.Topic)
+		if logs[at.topic] == nil && err == nil {
+			logs[at.topic], err = stream.LogBounds(ctx, admin, at.topic)
 		}
 	}
 	return logs, err
@@ -119,11 +124,11 @@ func logsOf(ctx context.Context, admin *kgo.Client, positions map[engine.Place]i
 
 // probe reports whether anything committed waits. Nothing does in a transaction that is
 // still open, or in a gap that compaction has left.
-func (w *unreadWatch) probe(ctx context.Context, at engine.Place, from, to int64) (waits, behindTransaction bool) {
-	stable, _ := stream.StableEnds(ctx, w.admin, at.Topic) // without it, the scan decides alone
-	end, known := stable[at.Shard]
+func (w *unreadWatch) probe(ctx context.Context, at place, from, to int64) (waits, behindTransaction bool) {
+	stable, _ := stream.StableEnds(ctx, w.admin, at.topic) // without it, the scan decides alone
+	end, known := stable[at.shard]
 	behindTransaction = known && end <= from
-	unread := stream.Range{Topic: at.Topic, Partition: at.Shard, From: from, To: to, Uncommitted: true, Markers: true}
+	unread := stream.Range{Topic: at.topic, Partition: at.shard, From: from, To: to, Uncommitted: true, Markers: true}
 	err := stream.Scan(ctx, w.admin, unread, func(records []*kgo.Record, _ int64) error {
 		if slices.ContainsFunc(records, func(r *kgo.Record) bool {
 			return !behindTransaction || !r.Attrs.IsTransactional() || r.Attrs.IsControl()
@@ -142,20 +147,18 @@ func (w *unreadWatch) report() unreadReport {
 	return unreadReport{}
 }
 
-const anyPhase, onlyServing = false, true
-
-// positions returns how far each open shard has read, unless the loop does not answer.
-func (l *loop) positions(ctx context.Context, serving bool) map[engine.Place]int64 {
-	positions, _ := ask(ctx, l, func(time.Time) map[engine.Place]int64 {
-		names, positions := l.Config().Topics, map[engine.Place]int64{}
+// positions returns how far each serving shard has read, unless the loop does not answer.
+func (l *loop) positions(ctx context.Context) map[place]int64 {
+	positions, _ := ask(ctx, l, func(time.Time) map[place]int64 {
+		names, positions := l.Config().Topics, map[place]int64{}
 		for _, number := range l.machine.Shards() {
 			s := l.engine.Shard(number)
-			if s == nil || serving && s.Phase() != query.Serving {
+			if s == nil || s.Phase() != query.Serving {
 				continue
 			}
-			positions[engine.Place{Topic: names.Input, Shard: number}] = s.Position().Input.Offset
+			positions[place{names.Input, number}] = s.Position().Input.Offset
 			if number < l.layout.Shards {
-				positions[engine.Place{Topic: names.Inbox(), Shard: number}] = s.Position().Inbox.Offset
+				positions[place{names.Inbox(), number}] = s.Position().Inbox.Offset
 			}
 		}
 		return positions

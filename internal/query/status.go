@@ -1,6 +1,7 @@
 package query
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/duebell/duebell/internal/wire"
@@ -50,6 +51,20 @@ type Status struct {
 	// FormatLevel is the one that the ledger is written at.
 	FormatLevel wire.Level `json:"format_level"`
 }
+
+// Unread says how much of the input no other count has yet, or nothing if that is no more than is usual.
+func (s Status) Unread() string {
+	var lag int64
+	for _, shard := range s.Shards {
+		lag += shard.InputLag
+	}
+	if lag <= usualLag {
+		return ""
+	}
+	return fmt.Sprintf("%d records of the input are still unread", lag)
+}
+
+const usualLag = 1000
 
 // Finding is one thing that is wrong.
 type Finding struct {

@@ -177,7 +177,7 @@ func TestA429HoldsTheWholeFleetThroughARestart(t *testing.T) {
 	expectHeld("second")
 }
 
-func TestAnOrderDoesNotWaitBehindUnreadInput(t *testing.T) {
+func TestOrdersPassUnreadInputAndAnswersTellOfIt(t *testing.T) {
 	t.Parallel()
 	const backlog = 80_000
 	s := stack.New(t, "partitions: 1")
@@ -196,4 +196,7 @@ func TestAnOrderDoesNotWaitBehindUnreadInput(t *testing.T) {
 	s.Until("it had begun to read", func() bool { return p.Metric("duebell_reminders") > 0 })
 	o.does(exitOK, "pause --destination default")
 	assert.Less(t, p.Metric("duebell_reminders"), float64(backlog))
+	o.sees(anyExit, "status", "records of the input are still unread")
+	o.does(exitNotFound, "show later79999", "still unread")
+	o.does(exitNotFound, "cancel later79999", "still unread")
 }

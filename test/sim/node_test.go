@@ -113,6 +113,7 @@ func (n *node) boot() {
 		n.engine.Results.Inherit(remains.Results)
 	}
 	n.keepStandbys()
+	n.scout()
 	n.keepSharing()
 	// A member of the life before may still be in the group, with loans out.
 	n.later(max(n.upTo(time.Second), n.crashedAt.Add(admission.LentFor).Sub(n.now)), func() {

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -14,10 +16,10 @@ import (
 // takeover is the reading that a node does for one tenure.
 type takeover struct {
 	*ownership.Tenure
-	began        time.Time
-	restored     *ledger.Restored
-	reading      bool
-	input, inbox int64
+	began           time.Time
+	restored        *ledger.Restored
+	reading, looked bool
+	input, inbox    int64
 	// inboxLags says that the first fetch of the inbox has not come yet.
 	inboxLags bool
 }
@@ -105,19 +107,41 @@ func (n *node) catchUp(t *takeover) {
 		}
 		unread.Inbox = n.scan(t, place{n.cfg.Topics.Inbox(), t.Shard}, from.Inbox.Offset)
 		n.engine.Shard(t.Shard).Ahead.Looked(unread)
+		t.looked = true
 		n.awaitForwards(t)
 	})
 }
 
 func (n *node) scan(t *takeover, at place, from int64) []ledger.Warning {
-	var lookout engine.Lookout
-	for i := range n.log.partitions[at][from:] {
-		lookout.Read(n.t.Context(), n.cfg, shards, []*kgo.Record{&n.log.partitions[at][from+int64(i)].record}, n.now, nil)
-	}
 	if n.sabotage == noCatchUp {
 		return nil
 	}
-	return lookout.For(t.Shard, shards, from)
+	return n.lookFrom(at, from).For(t.Shard, shards, from)
+}
+
+func (n *node) lookFrom(at place, from int64) *engine.Lookout {
+	lookout := new(engine.Lookout)
+	for i := range n.log.partitions[at][from:] {
+		lookout.Read(n.t.Context(), n.cfg, shards, []*kgo.Record{&n.log.partitions[at][from+int64(i)].record}, n.now, nil)
+	}
+	return lookout
+}
+
+// scout now and then warns the open shards of the cancels in their unread input.
+func (n *node) scout() {
+	if n.lasting != nil || n.now.Sub(n.start) > storm || n.sabotage == noCatchUp {
+		return
+	}
+	n.later(n.upTo(2*time.Second), n.scout)
+	positions := n.engine.InputPositions()
+	for _, shard := range slices.Sorted(maps.Keys(positions)) {
+		n.engine.Warn(shard, n.lookFrom(place{n.cfg.Topics.Input, shard}, positions[shard]))
+	}
+	for _, t := range n.takeovers {
+		if t != nil && t.looked && t.Held() {
+			n.awaitForwards(t)
+		}
+	}
 }
 
 func (n *node) awaitForwards(t *takeover) {
