@@ -127,9 +127,9 @@ func (n *node) lookFrom(at place, from int64) *engine.Lookout {
 	return lookout
 }
 
-// scout now and then warns the open shards of the cancels in their unread input.
+// scout now and then warns the open shards of the cancels in their unread input. That could hide a sabotage.
 func (n *node) scout() {
-	if n.lasting != nil || n.now.Sub(n.start) > storm || n.sabotage == noCatchUp {
+	if n.lasting != nil || n.now.Sub(n.start) > storm || n.sabotage != intact {
 		return
 	}
 	n.later(n.upTo(2*time.Second), n.scout)
