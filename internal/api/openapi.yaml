@@ -805,6 +805,7 @@ components:
         preview: {type: string, description: "The token. There is none if the count is zero, or a shard is missing."}
         expires: {type: string, format: date-time}
         copies: {$ref: "#/components/schemas/Copies"}
+        warning: {type: string, description: "For a cancel by filter, says that it leaves out a backlog of unread input."}
     Caveats: {type: object, additionalProperties: {type: integer}, description: Counts of reminders by what else there is to know of them.}
     Copies:
       description: The places that still have what an erase takes out of the ledger.
@@ -852,6 +853,7 @@ components:
         skipped: {$ref: "#/components/schemas/Skipped"}
         caveats: {$ref: "#/components/schemas/Caveats"}
         copies: {$ref: "#/components/schemas/Copies"}
+        warning: {type: string, description: As in a preview.}
         missed: {type: integer, description: Those that it ended without getting to.}
         result: {type: string, enum: [complete, partial, nothing], description: Set once it has ended. Only complete is a success.}
         summary: {type: string}

@@ -62,6 +62,7 @@ func (r remote) conclude(op query.Operation) error {
 		r.out.skipped("For", op.Caveats)
 		r.out.skipped("Skipped", op.Skipped)
 		r.out.copies(op.Copies)
+		r.out.warning(op.Warning)
 	})
 	kind := op.Request.Kind
 	switch {

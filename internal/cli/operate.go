@@ -200,6 +200,7 @@ func (r remote) preview(ctx context.Context, request query.Request, again func(m
 	r.out.skipped("For", p.Caveats)
 	r.out.skipped("Would skip", p.Skipped)
 	r.out.copies(p.Copies)
+	r.out.warning(p.Warning)
 	if next != "" {
 		r.out.line("Nothing has changed. To do it, run:")
 		r.out.line("  %s", next)

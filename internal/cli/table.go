@@ -74,6 +74,12 @@ func joined(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(s string) bool { return s == "" }), separator)
 }
 
+func (s *screen) warning(text string) {
+	if text != "" {
+		s.spans(yellow.of("Warning: %s", text))
+	}
+}
+
 func (s *screen) skipped(verb string, counts map[string]int64) {
 	for _, why := range slices.Sorted(maps.Keys(counts)) {
 		s.spans(yellow.of("%s %d: %s", verb, counts[why], why))

@@ -128,8 +128,12 @@ func (l *Lookout) Found() bool { return len(l.found) > 0 }
 // Warn has the open shards hold the reminders that a lookout has found named in a partition of the input.
 func (e *Engine) Warn(partition int32, l *Lookout) {
 	for _, s := range e.shards {
-		if s.number < e.layout.Shards {
-			s.Ahead.Warn(partition, l.For(s.number, e.layout.Shards, 0))
+		var named []ledger.Warning
+		for _, f := range l.found {
+			if f.Offset >= 0 && s.number < e.layout.Shards && (f.home == s.number || f.home == intake.EveryShard) {
+				named = append(named, f.Warning)
+			}
 		}
+		s.Ahead.Warn(partition, named, maxWarnings/int(e.layout.Shards))
 	}
 }

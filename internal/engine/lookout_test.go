@@ -69,6 +69,20 @@ func TestAServingShardHoldsWhatIsNamedBehindABacklog(t *testing.T) {
 	}
 }
 
+func TestManyCancelsWithoutAKeyStillHold(t *testing.T) {
+	r := newRig(t, "destinations: {sms: {}}")
+	r.layout.Shards = 100
+	lookout := new(Lookout)
+	for offset := range int64(maxWarnings/100 - 1) {
+		lookout.Read(t.Context(), r.cfg, 100, []*kgo.Record{{Topic: r.cfg.Topics.Input, Offset: 9 + offset, Value: fmt.Appendf(nil, `{"action":"cancel","id":"r%d"}`, offset)}}, r.now, nil)
+	}
+	r.Warn(0, lookout)
+	r.layout.Shards = 1
+	if r.send(1, `{"id":"r%d"}`); len(r.calls) > 0 {
+		t.Errorf("%v were called", r.calls)
+	}
+}
+
 func TestFurtherCancelsDoNotKeepAShardWaitingWhole(t *testing.T) {
 	r := newRig(t, "destinations: {sms: {}}")
 	r.send(20_001, `{"id":"r%d","key":"k","not_before":"2027-03-01T09:30:00Z"}`)

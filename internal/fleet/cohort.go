@@ -73,6 +73,14 @@ func (c *cohort) count(ctx context.Context) query.Preview {
 	return sum
 }
 
+// warnOfUnread is for a cancel by filter, which is how a mistaken campaign is stopped.
+func (c *cohort) warnOfUnread(ctx context.Context) string {
+	if c.request.Kind != query.KindCancel || c.request.ID != "" {
+		return ""
+	}
+	return c.fleet.unread(ctx, "%s, and this leaves them out; to stop those too, pause first, and cancel once they have been read")
+}
+
 func limited(n, limit int64) int64 {
 	if limit > 0 {
 		return min(n, limit)
@@ -93,7 +101,8 @@ func (c *cohort) preview(ctx context.Context) (p query.Preview, err error) {
 		return p, err
 	}
 	c.risks = c.fleet.risksFor(ctx, c.request.Filter)
-	if p = c.count(ctx); !p.Complete() || p.Count == 0 {
+	p = c.count(ctx)
+	if p.Warning = c.warnOfUnread(ctx); !p.Complete() || p.Count == 0 {
 		return p, nil
 	}
 	seen, err := c.fill(ctx, true, func(int64) {})
@@ -181,7 +190,7 @@ func (c *cohort) named(ctx context.Context) ([]query.Reminder, error) {
 	id, chosen := c.request.ID, c.request.Filter.Destination
 	found, err := c.fleet.Show(ctx, id, false)
 	if err == nil && len(found.Reminders) == 0 {
-		return nil, NotFound(found.Coverage, "no reminder has the id %q%s", id, c.fleet.unreadHint(ctx))
+		return nil, NotFound(found.Coverage, "no reminder has the id %q%s", id, c.fleet.unread(ctx, ", but %s"))
 	}
 	reminders := slices.DeleteFunc(found.Reminders, func(r query.Reminder) bool { return !c.request.Filter.MatchesLabels(r.Labels) })
 	if err == nil && len(reminders) == 0 {

@@ -83,10 +83,12 @@ func (r *run) current() (op query.Operation) {
 type selector func(ctx context.Context, progress func(selected int64)) error
 
 func (r *run) selectWith(fix selector) error {
+	warning := r.cohort.warnOfUnread(r.ctx)
 	err := fix(r.ctx, func(n int64) { r.waitFor(fmt.Sprintf("%s: %d so far", selecting, n)) })
 	if c := r.cohort; err == nil {
 		r.update(func(op *query.Operation) {
 			op.Total, op.Skipped, op.Cause = c.size+query.Total(c.passedOver), maps.Clone(c.passedOver), ""
+			op.Warning = warning
 		})
 	}
 	return err

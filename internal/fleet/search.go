@@ -58,20 +58,20 @@ func (f *Fleet) NoSuchID(ctx context.Context, id string, c query.Coverage) error
 		case m.ByProvider.Count > 0:
 			hint = ", but it is a provider's id; duebell list --provider-id finds its reminder"
 		default:
-			hint = f.unreadHint(ctx)
+			hint = f.unread(ctx, ", but %s")
 		}
 	}
 	return NotFound(c, "no reminder has the id %q%s", id, hint)
 }
 
-// unreadHint ends the sentence that an id was not found, if it may be in a backlog.
-func (f *Fleet) unreadHint(ctx context.Context) string {
-	var lags query.Status
+// unread is query.UnreadIn all shards, within a format. Without a backlog it is empty.
+func (f *Fleet) unread(ctx context.Context, format string) string {
+	var shards []query.Shard
 	for _, reply := range f.ask(ctx, query.Question{}).shards {
-		lags.Shards = append(lags.Shards, reply.Shard)
+		shards = append(shards, reply.Shard)
 	}
-	if unread := lags.Unread(); unread != "" {
-		return ", but " + unread
+	if unread := query.UnreadIn(shards); unread != "" {
+		return fmt.Sprintf(format, unread)
 	}
 	return ""
 }

@@ -75,9 +75,9 @@ func (a *Ahead) Looked(unread Unread) {
 	}
 }
 
-// Warn adds those that have been found in a partition of the input since. It takes those that
-// name reminders, up to maxHeld. Beyond that, a cancel acts only when it is read.
-func (a *Ahead) Warn(partition int32, warnings []Warning) {
+// Warn adds those that have been found in a partition of the input since, as long as it has
+// fewer than most. Beyond that, a cancel acts only when it is read.
+func (a *Ahead) Warn(partition int32, warnings []Warning, most int) {
 	// A shard that has stopped for too many serves again only when no warning is left.
 	if a.unread == nil || a.tooMany {
 		return
@@ -85,16 +85,13 @@ func (a *Ahead) Warn(partition int32, warnings []Warning) {
 	if len(a.warnings) == 0 {
 		a.Looked(Unread{Input: map[int32][]Warning{}})
 	}
-	room := maxHeld - len(a.unread.Inbox)
+	room := most - len(a.unread.Inbox)
 	for _, list := range a.unread.Input {
 		room -= len(list)
 	}
-	for _, w := range warnings {
-		if room > 0 && w.Subject != Everything && w.Subject != Retention {
-			a.unread.Input[partition] = append(a.unread.Input[partition], w)
-			a.warnings[w.Subject]++
-			room--
-		}
+	for _, w := range warnings[:min(len(warnings), max(room, 0))] {
+		a.unread.Input[partition] = append(a.unread.Input[partition], w)
+		a.warnings[w.Subject]++
 	}
 }
 

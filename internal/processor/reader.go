@@ -159,7 +159,7 @@ func (r *reader) hurry(ctx context.Context, overtaken map[int32]bool) {
 	for number, end := range *urgent {
 		if f := r.following[number]; f != nil && f.Held() && !f.paused && f.next.Offset < end {
 			overtaken[number] = true
-			r.readAside(ctx, f, kgo.FetchPartition{Partition: number, LastStableOffset: min(end, f.next.Offset+engine.MostUnread), HighWatermark: max(end, f.inputEnd.Load())})
+			r.readAside(ctx, f, kgo.FetchPartition{Partition: number, LastStableOffset: min(end, f.next.Offset+engine.MostUnread), HighWatermark: end})
 		}
 	}
 }
@@ -229,7 +229,7 @@ func (r *reader) deliver(ctx context.Context, f *following, part kgo.FetchPartit
 	r.check(f, part)
 	cfg, now := r.Config(), time.Now()
 	if r.topic == cfg.Topics.Input && part.Err == nil {
-		f.inputEnd.Store(part.HighWatermark)
+		f.sawInputEnd(part.HighWatermark)
 	}
 	asking, cancel := context.WithTimeout(ctx, schemaPatience)
 	defer cancel()

@@ -49,7 +49,7 @@ func (s *scout) round(ctx context.Context, until time.Time) {
 	positions, _ := ask(ctx, l, func(time.Time) map[int32]int64 { return l.engine.InputPositions() })
 	from, allRead := s.Begin(positions)
 	s.answerable = s.answerable && !allRead
-	err := s.look(ctx, from, func() bool {
+	stable, err := s.look(ctx, from, func() bool {
 		return time.Now().Before(until) && (s.answerable || s.Judge(positions, func(admission.Lane) bool { return true }, time.Now()).MayWait)
 	})
 	if err != nil && !errors.Is(err, errEnough) {
@@ -65,23 +65,38 @@ func (s *scout) round(ctx context.Context, until time.Time) {
 		return v
 	})
 	if s.answerable = s.answerable || verdict.MayWait; s.answerable && len(verdict.Urgent) > 0 {
-		s.hurry(ctx, verdict.Urgent)
+		// The reader must not wait for a transaction that a takeover has looked into, or for a partition that does not answer.
+		for partition, end := range verdict.Urgent {
+			verdict.Urgent[partition] = min(end, stable[partition])
+		}
+		l.feeds.input.urgent.Store(&verdict.Urgent)
 	}
 }
 
-// look gives errEnough if goOn has stopped it. The next goes on from there.
-func (s *scout) look(ctx context.Context, from map[int32]int64, goOn func() bool) error {
+// look returns how far each partition can be read. It gives errEnough if goOn has stopped it, and the next goes on from there.
+func (s *scout) look(ctx context.Context, from map[int32]int64, goOn func() bool) (stable map[int32]int64, err error) {
 	l, cfg := s.loop, s.loop.Config()
-	if !goOn() {
-		return errEnough
-	}
 	bounds, err := stream.LogBounds(ctx, l.admin, cfg.Topics.Input)
+	if err != nil {
+		return nil, err
+	}
+	// The reader's last fetch may be seconds old.
+	l.do(func(time.Time) {
+		for number, t := range l.takeovers {
+			t.sawInputEnd(bounds[number].End)
+		}
+	})
+	if !goOn() {
+		return nil, errEnough
+	}
+	// The reader cannot get past an open transaction either, and what that would cancel must not be held for it.
+	stable, err = stream.StableEnds(ctx, l.admin, cfg.Topics.Input)
 	for partition, next := range from {
 		if err != nil {
 			break
 		}
-		log, lookout := bounds[partition], &engine.Lookout{Scout: &s.Scout}
-		unseen := stream.Range{Topic: cfg.Topics.Input, Partition: partition, From: max(next, log.Start), To: log.End, Uncommitted: true, Markers: true}
+		lookout := &engine.Lookout{Scout: &s.Scout}
+		unseen := stream.Range{Topic: cfg.Topics.Input, Partition: partition, From: max(next, bounds[partition].Start), To: stable[partition], Markers: true}
 		err = stream.Scan(ctx, l.admin, unseen, func(records []*kgo.Record, _ int64) error {
 			asking, cancel := context.WithTimeout(ctx, schemaPatience)
 			defer cancel()
@@ -100,15 +115,5 @@ func (s *scout) look(ctx context.Context, from map[int32]int64, goOn func() bool
 			})
 		}
 	}
-	return err
-}
-
-// hurry has partitions read up to some offsets before the others are.
-func (s *scout) hurry(ctx context.Context, ends map[int32]int64) {
-	// The reader must not wait for an open transaction, or for a partition that does not answer.
-	stable, _ := stream.StableEnds(ctx, s.loop.admin, s.loop.Config().Topics.Input)
-	for partition, end := range ends {
-		ends[partition] = min(end, stable[partition])
-	}
-	s.loop.feeds.input.urgent.Store(&ends)
+	return stable, err
 }

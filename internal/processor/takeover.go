@@ -25,7 +25,7 @@ type takeover struct {
 	// warned says that the scout may have given the shard further forwards to await.
 	warned chan struct{}
 
-	// inputEnd is the last end seen.
+	// inputEnd is the furthest end seen.
 	inputEnd atomic.Int64
 	// needsSchema is why the registry keeps the input waiting, or nil.
 	needsSchema atomic.Pointer[registry.Later]
@@ -134,6 +134,8 @@ func (t *takeover) follow() {
 		t.loop.feeds.follow(t)
 	}
 }
+
+func (t *takeover) sawInputEnd(end int64) { t.inputEnd.Store(max(end, t.inputEnd.Load())) }
 
 func (t *takeover) whileHeld(f func(*ledger.Shard)) {
 	t.loop.do(func(time.Time) {

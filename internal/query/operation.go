@@ -28,6 +28,8 @@ type Preview struct {
 	// Token stands for the reminders in Count, until Expires. There is none if they are none, or if a shard is missing.
 	Token   string    `json:"preview,omitempty"`
 	Expires time.Time `json:"expires,omitzero"`
+	// Warning says what it would not reach.
+	Warning string `json:"warning,omitempty"`
 	// Copies is for an erase.
 	Copies []Copy `json:"copies,omitempty"`
 }
@@ -99,6 +101,8 @@ type Operation struct {
 	Skipped map[string]int64 `json:"skipped"`
 	Caveats map[string]int64 `json:"caveats,omitempty"`
 	Copies  []Copy           `json:"copies,omitempty"`
+	// Warning is as in a Preview.
+	Warning string `json:"warning,omitempty"`
 
 	// Conclude sets these, once it has ended. Missed is those that it did not get to.
 	Missed  int64  `json:"missed"`

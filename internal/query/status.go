@@ -52,19 +52,21 @@ type Status struct {
 	FormatLevel wire.Level `json:"format_level"`
 }
 
-// Unread says how much of the input no other count has yet, or nothing if that is no more than is usual.
-func (s Status) Unread() string {
+// Unread is UnreadIn its shards.
+func (s Status) Unread() string { return UnreadIn(s.Shards) }
+
+// UnreadIn says how much of the input no other count has yet, or nothing if that is no more than is usual.
+func UnreadIn(shards []Shard) string {
+	const usual = 1000
 	var lag int64
-	for _, shard := range s.Shards {
+	for _, shard := range shards {
 		lag += shard.InputLag
 	}
-	if lag <= usualLag {
+	if lag <= usual {
 		return ""
 	}
 	return fmt.Sprintf("%d records of the input are still unread", lag)
 }
-
-const usualLag = 1000
 
 // Finding is one thing that is wrong.
 type Finding struct {

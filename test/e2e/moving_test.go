@@ -199,4 +199,6 @@ func TestOrdersPassUnreadInputAndAnswersTellOfIt(t *testing.T) {
 	o.sees(anyExit, "status", "records of the input are still unread")
 	o.does(exitNotFound, "show later79999", "still unread")
 	o.does(exitNotFound, "cancel later79999", "still unread")
+	o.does(exitOK, "cancel --state scheduled --limit 1", "still unread")
+	o.does(exitOK, "cancel --state scheduled --limit 1 --yes", "still unread")
 }
