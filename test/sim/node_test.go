@@ -168,8 +168,9 @@ func (n *node) freeze(d time.Duration) {
 		return
 	}
 	n.frozenUntil = n.now.Add(d)
-	life := n.life
-	n.evictUnless(func() bool { return n.life == life && d < session })
+	life, wakes := n.life, n.frozenUntil
+	// If it crashes after it has woken, its session counts from that.
+	n.evictUnless(func() bool { return d < session && (n.life == life || n.crashedAt.After(wakes)) })
 	// It goes on as the owner for a while before it hears otherwise.
 	n.later(d+n.upTo(3*time.Second), func() { n.join(false) })
 }
