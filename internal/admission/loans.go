@@ -135,9 +135,10 @@ func (m *Meter) lentAs(name string) *Budget {
 	return nil
 }
 
-// need is the part of a budget that its recent calls take.
+// need is the part of a budget that its recent calls take, and those that have been planned ahead
+// of their tokens. While commits are slow, few are made and many are planned.
 func (b *Budget) need(now time.Time) float64 {
-	return headroom * b.used.PerSecond(now) / b.rate.PerSecond
+	return headroom * (b.used.PerSecond(now) + max(-b.planned, 0)/LoanTerm.Seconds()) / b.rate.PerSecond
 }
 
 // SetName gives the meter the name under which it borrows and lends.

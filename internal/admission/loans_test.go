@@ -147,6 +147,22 @@ func TestRateFollowsDemand(t *testing.T) {
 	}
 }
 
+func TestALoanIsKeptForCallsThatWaitForASlowCommit(t *testing.T) {
+	fleet := newFleet(Rate{PerSecond: 20, Burst: 2}, 0.25, 0.75)
+	borrower, lender := fleet[0], fleet[1]
+	for range 30 {
+		borrower.Plan(borrower.budgets, start)
+	}
+	borrower.Await(borrower.budgets[0], 0, start)
+	for now := start; now.Sub(start) < time.Second; now = now.Add(AskEvery) {
+		loans, _ := lender.Lend(borrower.Wants(1, now), now)
+		borrower.Borrow(loans, now, now)
+		if allowed := borrower.Allowed(borrower.budgets[0], now); allowed < 15 {
+			t.Fatalf("after %v it has %v calls a second", now.Sub(start), allowed)
+		}
+	}
+}
+
 func TestADailyQuotaIsMovedAndNotDestroyed(t *testing.T) {
 	fleet := newFleet(Rate{500.0 / 86400, 500}, 1.0/3, 1.0/3, 1.0/3)
 	for _, m := range fleet {
