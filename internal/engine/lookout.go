@@ -35,6 +35,11 @@ type finding struct {
 	home int32
 }
 
+// concerns is false for one that was aborted, or is before an offset.
+func (f finding) concerns(shard int32, from int64) bool {
+	return f.Offset >= from && (f.home == shard || f.home == intake.EveryShard)
+}
+
 // Read takes the next records. If one's schema cannot be had, again says whether to try once more.
 // If not, the record is passed over, so that the ledger is served while the registry is away.
 func (l *Lookout) Read(ctx context.Context, cfg *config.Config, shards int32, records []*kgo.Record, now time.Time, again func(*registry.Later) bool) {
@@ -102,7 +107,7 @@ func (l *Lookout) For(shard, shards int32, from int64) (warnings []ledger.Warnin
 	waitFor, everywhere := l.overflowEnd, 0
 	for _, f := range l.found {
 		switch {
-		case f.Offset < from || f.home != shard && f.home != intake.EveryShard:
+		case !f.concerns(shard, from):
 		case f.home == intake.EveryShard && everywhere >= maxWarnings/int(shards*shards):
 			waitFor = max(waitFor, f.Offset+1)
 		default:
@@ -130,7 +135,7 @@ func (e *Engine) Warn(partition int32, l *Lookout) {
 	for _, s := range e.shards {
 		var named []ledger.Warning
 		for _, f := range l.found {
-			if f.Offset >= 0 && s.number < e.layout.Shards && (f.home == s.number || f.home == intake.EveryShard) {
+			if s.number < e.layout.Shards && f.concerns(s.number, 0) {
 				named = append(named, f.Warning)
 			}
 		}

@@ -69,16 +69,18 @@ func (c *cohort) count(ctx context.Context) query.Preview {
 	if absent := named - sum.Matched - query.Total(sum.Skipped); absent > 0 && len(r.Filter.IDs) > 0 && sum.Complete() {
 		sum.Skipped[skipNotMatched] = absent
 	}
+	if c.warnsOfUnread() {
+		sum.Warning = all.unread(leavesUnread)
+	}
 	sum.Count = limited(sum.Matched, r.Limit)
 	return sum
 }
 
-// warnOfUnread is for a cancel by filter, which is how a mistaken campaign is stopped.
-func (c *cohort) warnOfUnread(ctx context.Context) string {
-	if c.request.Kind != query.KindCancel || c.request.ID != "" {
-		return ""
-	}
-	return c.fleet.unread(ctx, "%s, and this leaves them out; to stop those too, pause first, and cancel once they have been read")
+const leavesUnread = "%s, and this leaves them out; to stop those too, pause first, and cancel once they have been read"
+
+// warnsOfUnread is true of a cancel by filter, which is how a mistaken campaign is stopped.
+func (c *cohort) warnsOfUnread() bool {
+	return c.request.Kind == query.KindCancel && c.request.ID == ""
 }
 
 func limited(n, limit int64) int64 {
@@ -101,8 +103,7 @@ func (c *cohort) preview(ctx context.Context) (p query.Preview, err error) {
 		return p, err
 	}
 	c.risks = c.fleet.risksFor(ctx, c.request.Filter)
-	p = c.count(ctx)
-	if p.Warning = c.warnOfUnread(ctx); !p.Complete() || p.Count == 0 {
+	if p = c.count(ctx); !p.Complete() || p.Count == 0 {
 		return p, nil
 	}
 	seen, err := c.fill(ctx, true, func(int64) {})
@@ -190,7 +191,7 @@ func (c *cohort) named(ctx context.Context) ([]query.Reminder, error) {
 	id, chosen := c.request.ID, c.request.Filter.Destination
 	found, err := c.fleet.Show(ctx, id, false)
 	if err == nil && len(found.Reminders) == 0 {
-		return nil, NotFound(found.Coverage, "no reminder has the id %q%s", id, c.fleet.unread(ctx, ", but %s"))
+		return nil, NotFound(found.Coverage, "no reminder has the id %q%s", id, c.fleet.unreadHint(ctx, found.Coverage))
 	}
 	reminders := slices.DeleteFunc(found.Reminders, func(r query.Reminder) bool { return !c.request.Filter.MatchesLabels(r.Labels) })
 	if err == nil && len(reminders) == 0 {

@@ -83,7 +83,10 @@ func (r *run) current() (op query.Operation) {
 type selector func(ctx context.Context, progress func(selected int64)) error
 
 func (r *run) selectWith(fix selector) error {
-	warning := r.cohort.warnOfUnread(r.ctx)
+	var warning string
+	if r.cohort.warnsOfUnread() {
+		warning = r.fleet.ask(r.ctx, query.Question{}).unread(leavesUnread)
+	}
 	err := fix(r.ctx, func(n int64) { r.waitFor(fmt.Sprintf("%s: %d so far", selecting, n)) })
 	if c := r.cohort; err == nil {
 		r.update(func(op *query.Operation) {

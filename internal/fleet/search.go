@@ -58,16 +58,24 @@ func (f *Fleet) NoSuchID(ctx context.Context, id string, c query.Coverage) error
 		case m.ByProvider.Count > 0:
 			hint = ", but it is a provider's id; duebell list --provider-id finds its reminder"
 		default:
-			hint = f.unread(ctx, ", but %s")
+			hint = f.unreadHint(ctx, c)
 		}
 	}
 	return NotFound(c, "no reminder has the id %q%s", id, hint)
 }
 
+// unreadHint ends the sentence that an id was not found. If a shard was missing, that is not said.
+func (f *Fleet) unreadHint(ctx context.Context, c query.Coverage) string {
+	if !c.Complete() {
+		return ""
+	}
+	return f.ask(ctx, query.Question{}).unread(", but %s")
+}
+
 // unread is query.UnreadIn all shards, within a format. Without a backlog it is empty.
-func (f *Fleet) unread(ctx context.Context, format string) string {
+func (all answers) unread(format string) string {
 	var shards []query.Shard
-	for _, reply := range f.ask(ctx, query.Question{}).shards {
+	for _, reply := range all.shards {
 		shards = append(shards, reply.Shard)
 	}
 	if unread := query.UnreadIn(shards); unread != "" {
