@@ -1,6 +1,7 @@
 package topics
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -22,7 +23,7 @@ const PinKey = "m"
 
 const pinVersion = 1
 
-// Pin is what the first start fixed for ever. It is never rewritten, so it
+// Pin is what the first start fixed for ever. No later start writes it, so it
 // stays at the front of the changelog.
 type Pin struct {
 	Version int    `json:"version"`
@@ -57,21 +58,25 @@ func (p Pin) Encode() []byte {
 }
 
 // ensurePin reads the pin, writing it first if there is none. When several programs
-// start at once, all of them take the first one in the log.
+// start at once, all of them take the first one in the log. Compaction keeps the last,
+// so each that has lost the race writes the winner's again, after its own.
 func (e *ensurer) ensurePin(ctx context.Context) (Pin, error) {
 	plan := e.plan
 	if plan.Restoring {
 		return Pin{Shards: plan.Partitions}, nil
 	}
+	var own []byte
 	for written := false; ; {
-		found, err := ReadPin(ctx, e.client, plan.Names)
+		found, stored, err := readPin(ctx, e.client, plan.Names)
 		switch {
+		case err == nil && own != nil && !bytes.Equal(own, stored):
+			return found, e.writePin(ctx, stored)
 		case err == nil:
 			return found, nil
 		case errors.Is(err, ErrNoPin) && plan.needsOldLedger():
 			return Pin{}, Lost("topic %s is empty, but %s", plan.Changelog(), plan.Earlier)
 		case (errors.Is(err, ErrNoPin) || errors.Is(err, ErrLost) && plan.AcceptLoss) && !written:
-			err = e.writePin(ctx)
+			own, err = e.proposePin(ctx)
 			if err == nil {
 				written = true
 				continue
@@ -97,9 +102,14 @@ var (
 
 // ReadPin returns the first pin in the changelog.
 func ReadPin(ctx context.Context, client *kgo.Client, names Names) (Pin, error) {
+	p, _, err := readPin(ctx, client, names)
+	return p, err
+}
+
+func readPin(ctx context.Context, client *kgo.Client, names Names) (p Pin, stored []byte, err error) {
 	bounds, err := stream.LogBounds(ctx, client, names.Changelog())
 	if err != nil {
-		return Pin{}, err
+		return Pin{}, nil, err
 	}
 	var first *kgo.Record
 	whole := stream.Range{Topic: names.Changelog(), From: bounds[0].Start, To: bounds[0].End, Uncommitted: true}
@@ -114,15 +124,15 @@ func ReadPin(ctx context.Context, client *kgo.Client, names Names) (Pin, error) 
 	})
 	switch {
 	case errors.Is(err, errFound):
-		p, err := decodePin(first.Value, names)
+		p, err = decodePin(first.Value, names)
 		p.Offset = first.Offset
-		return p, err
+		return p, first.Value, err
 	case err != nil:
-		return Pin{}, err
+		return Pin{}, nil, err
 	case bounds[0].End > 0:
-		return Pin{}, Lost("topic %s has been written to but lacks a ledger's first record, so it has lost records or is not Duebell's", names.Changelog())
+		return Pin{}, nil, Lost("topic %s has been written to but lacks a ledger's first record, so it has lost records or is not Duebell's", names.Changelog())
 	}
-	return Pin{}, ErrNoPin
+	return Pin{}, nil, ErrNoPin
 }
 
 // Unused reports whether a changelog is seen to have nothing but pins, so that no processor has served it.
@@ -156,29 +166,34 @@ func decodePin(value []byte, names Names) (Pin, error) {
 	return p, nil
 }
 
-func (e *ensurer) writePin(ctx context.Context) error {
+// proposePin writes a pin from this program's settings, and returns it as stored.
+func (e *ensurer) proposePin(ctx context.Context) ([]byte, error) {
 	plan := e.plan
 	start, err := e.startOffsets(ctx, plan.Input)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// The inbox is usually yet to be made. If it cannot be seen, Ensure says so next.
 	inboxStart, err := e.startOffsets(ctx, plan.Inbox())
 	if err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) && !denied(err) {
-		return err
+		return nil, err
 	}
-	p := Pin{
+	value := Pin{
 		Input: plan.Input, Shards: e.Topics[plan.Input].Partitions, Start: start, InboxStart: inboxStart,
 		Created: time.Now().UTC(), Level: plan.Level, Succeeds: plan.AcceptLoss && plan.Earlier != "",
-	}
+	}.Encode()
+	return value, e.writePin(ctx, value)
+}
+
+func (e *ensurer) writePin(ctx context.Context, value []byte) error {
 	writer, err := kgo.NewClient(append(e.client.Opts(), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
 	if err != nil {
 		return err
 	}
 	defer writer.Close()
-	record := &kgo.Record{Topic: plan.Changelog(), Key: []byte(PinKey), Value: p.Encode()}
+	record := &kgo.Record{Topic: e.plan.Changelog(), Key: []byte(PinKey), Value: value}
 	if err := writer.ProduceSync(ctx, record).FirstErr(); err != nil {
-		return fmt.Errorf("writing to %s: %w", plan.Changelog(), err)
+		return fmt.Errorf("writing to %s: %w", e.plan.Changelog(), err)
 	}
 	return nil
 }

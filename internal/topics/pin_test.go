@@ -5,10 +5,12 @@ import (
 	"maps"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/duebell/duebell/internal/stream"
 	"github.com/duebell/duebell/internal/topics"
@@ -52,6 +54,32 @@ func TestProgramsThatStartTogetherTakeOnePin(t *testing.T) {
 		if layout.Offset != 0 || !reflect.DeepEqual(layout.Pin, layouts[0].Pin) {
 			t.Errorf("one took %+v and another %+v", layouts[0].Pin, layout.Pin)
 		}
+	}
+}
+
+func TestPinThatWonARaceOutlastsCompaction(t *testing.T) {
+	w := newWorld(t)
+	const rival = `{"version":1,"input":"reminders","shards":3,"created":"2027-03-01T08:00:00Z","a_later_field":true}`
+	var overtaken atomic.Bool
+	w.fake.ControlKey(int16(kmsg.Produce), func(kmsg.Request) (kmsg.Response, error, bool) {
+		if !overtaken.Swap(true) {
+			w.fake.SleepControl(func() { w.produce(pinRecord(rival)) })
+		}
+		return nil, nil, false
+	})
+	taken := w.mustEnsure().Pin
+
+	// Compaction leaves the last record of a key.
+	var last string
+	whole := stream.Range{Topic: changelog, To: w.end(changelog, 0), Uncommitted: true}
+	w.must(stream.Scan(w.Context(), w.connect(), whole, func(records []*kgo.Record, _ int64) error {
+		for _, r := range records {
+			last = string(r.Value)
+		}
+		return nil
+	}))
+	if !taken.Created.Equal(time.Date(2027, 3, 1, 8, 0, 0, 0, time.UTC)) || last != rival {
+		t.Errorf("it took %+v, and compaction would leave %s", taken, last)
 	}
 }
 
