@@ -136,7 +136,7 @@ func explainStall(l query.Lane) string {
 		return fmt.Sprintf("%d %s no answer yet, so check the receiver and its timeout", l.InFlight, units.Plural(l.InFlight, "request has", "requests have"))
 	}
 	if l.HeldBy == delivery.ConcurrencyLimit.String() {
-		return "other destinations' calls have every slot, so check those, or raise concurrency"
+		return "other destinations' calls have every slot, so check those, or raise concurrency and restart the processors"
 	}
 	return "no limit explains that, so see the other findings and the processors' logs, and if they say nothing, restart the processors one by one"
 }
