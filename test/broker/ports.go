@@ -18,6 +18,13 @@ const (
 // reservation holds loopback ports open, so that none is picked twice.
 type reservation []net.Listener
 
+// FreeAddress returns a loopback address for a program that cannot pick its own port.
+func FreeAddress() (string, error) {
+	var r reservation
+	defer r.release()
+	return r.take(0)
+}
+
 // take reserves port, or a free one if port is 0, and returns its address.
 func (r *reservation) take(port int) (string, error) {
 	if port != 0 {

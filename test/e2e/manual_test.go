@@ -1,16 +1,12 @@
 package e2e
 
 import (
-	"bytes"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 
-	"github.com/duebell/duebell/internal/dev"
 	"github.com/duebell/duebell/test/stack"
 )
 
@@ -41,59 +37,19 @@ func atStandIn(settings, url string) string {
 
 func TestReadmeCommandsWork(t *testing.T) {
 	t.Parallel()
-	s := stack.New(t, "")
-	shell := func(line string) *exec.Cmd {
-		cmd := exec.CommandContext(s.Context(), "sh", "-c", "exec "+line)
-		cmd.Dir = s.Dir
-		cmd.Env = append(os.Environ(), "PATH="+filepath.Dir(stack.Program("duebell"))+":"+os.Getenv("PATH"))
-		return cmd
+	term := terminal{Stack: stack.New(t, "")}
+	if running := term.follow(projectFile(t, "README.md")); len(running) != 1 {
+		t.Errorf("the README's session starts %d programs, not duebell dev alone", len(running))
 	}
-	var shown strings.Builder
 	for line := range strings.Lines(strings.Join(codeBlocks(t, "README.md", "sh"), "")) {
 		line, _, _ = strings.Cut(strings.TrimSpace(line), "  #")
-		cmd := shell(line)
-		switch words := strings.Fields(line); {
-		case words[0] == "make": // CI runs the targets, and this test is one of them
-			cmd = shell("make --dry-run " + words[1])
+		cmd := term.command(line + " --version") // the next test starts the servers
+		if target, isMake := strings.CutPrefix(line, "make "); isMake {
+			cmd = term.command("make --dry-run " + target) // CI runs the targets, and this test is one of them
 			cmd.Dir = root
-		case words[0] == "processor" || words[0] == "retry-router":
-			cmd = shell(line + " --version") // the next test starts them
-		case words[1] == "dev":
-			startDev(s, shell(line+" --broker-port 0 --http-port 0"))
-			continue
-		case words[1] == "show":
-			s.Until("the reminder that was sent is delivered", func() bool {
-				out, _ := shell(line).Output()
-				return bytes.Contains(out, []byte("delivered (accepted)"))
-			})
 		}
-		out, err := cmd.CombinedOutput()
-		if shown.Write(out); err != nil {
-			t.Fatalf("%s: %v\n%s", line, err, out)
-		}
+		mustOutput(t, cmd)
 	}
-	if !strings.Contains(shown.String(), "delivered (accepted)") {
-		t.Errorf("the commands never show a delivery:\n%s", &shown)
-	}
-}
-
-// startDev returns once the stack is ready, and stops it with the test.
-func startDev(s *stack.Stack, cmd *exec.Cmd) {
-	s.T.Helper()
-	path := filepath.Join(s.Dir, "dev.log")
-	log, err := os.Create(path)
-	s.Must(err)
-	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
-	s.Must(cmd.Start())
-	s.T.Cleanup(func() {
-		s.Must(cmd.Process.Signal(syscall.SIGINT))
-		s.Must(cmd.Wait())
-	})
-	s.Until("duebell dev is running in "+dev.DefaultDir, func() bool {
-		text, _ := os.ReadFile(path)
-		return bytes.Contains(text, []byte("Duebell is running."))
-	})
 }
 
 func TestReadmeSettingsDeliver(t *testing.T) {

@@ -6,12 +6,16 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/duebell/duebell/test/receiver"
+	"github.com/duebell/duebell/test/schemas"
 	"github.com/duebell/duebell/test/stack"
 )
 
@@ -95,6 +99,32 @@ func TestEmailRecipe(t *testing.T) {
 			t.Errorf("the provider got %s with %v", call.Body, call.Header)
 		}
 	}
+}
+
+func TestRecipeOnAnAvroTopic(t *testing.T) {
+	t.Parallel()
+	const heading = "A recipe on an Avro topic"
+	s, registry := stack.New(t, ""), schemas.Start(t)
+	settings := regexp.MustCompile(`(?m)^(kafka|topic|router_listen):.*\n`).ReplaceAllString(recipeText(t, heading, "yaml"), "")
+	s.Configure(strings.NewReplacer("http://localhost:8081", registry.URL, "https://api.telegram.org", s.Receiver.URL, "${TELEGRAM_TOKEN}", "1:a").Replace(settings))
+	s.Receiver.Default(func(receiver.Call) receiver.Reply { return receiver.JSON(200, `{"ok": true}`) })
+	inAvro := registry.Avro("invoices-value", recipeText(t, heading, "json"))
+	invoice := func(id int) *kgo.Record {
+		return &kgo.Record{Value: inAvro(object{"invoice_id": id, "chat_id": -1001234567890, "remind_at": time.Now()})}
+	}
+	_, err := s.Admin.CreateTopic(s.Context(), 3, 1, nil, s.Names.Input)
+	s.Must(err)
+	s.Produce(invoice(80))
+	s.WriteConfig("duebell")
+	term := terminal{Stack: s}
+	shown := mustOutput(t, term.command("set -e\n"+recipeText(t, heading, "sh")))
+	require.Contains(t, shown, `{"chat_id":-1001234567890,"text":"Invoice 80 is overdue."}`)
+
+	s.Processor("a")
+	s.Produce(invoice(81))
+	s.Expect("invoice:81:overdue", 1, delivered)
+	s.Expect("invoice:80:overdue", 0)
+	require.JSONEq(t, `{"chat_id": -1001234567890, "text": "Invoice 81 is overdue."}`, string(s.Receiver.Calls("invoice:81:overdue")[0].Body))
 }
 
 func TestRolloutImportsHistoryAndThenTurnsRetriesOn(t *testing.T) {

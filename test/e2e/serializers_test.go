@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,9 +20,13 @@ import (
 	"github.com/duebell/duebell/test/stack"
 )
 
+var installingPython sync.Mutex
+
 // pythonWithConfluent installs its packages once for each list of them, and returns the interpreter.
 func pythonWithConfluent(t *testing.T) string {
 	needTools(t, "python3")
+	installingPython.Lock()
+	defer installingPython.Unlock()
 	const requirements = "testdata/python/requirements.txt"
 	sum := sha256.Sum256([]byte(projectFile(t, "test/e2e/"+requirements)))
 	home, err := filepath.Abs(fmt.Sprintf("../../.cache/python-%x", sum[:6]))
