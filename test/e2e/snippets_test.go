@@ -152,6 +152,8 @@ func TestManualsMoveToMoreShardsRepeatsNothing(t *testing.T) {
 	wider.Expect("new", 1, delivered)
 	for _, e := range events {
 		wider.WaitState(e["id"].(string), delivery.Delivered)
-		wider.Expect(e["id"].(string), 0)
 	}
+	wider.Expect("sent", 0)
+	wider.Expect("waiting", 0)
+	wider.Expect("copied", 0, "rejected payload_conflict")
 }
