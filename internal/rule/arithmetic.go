@@ -17,8 +17,11 @@ const (
 	maxOperandBytes = 1024
 	// maxPower does that for **.
 	maxPower = 64
+	// maxPlaces bounds the text that fixed writes.
+	maxPlaces = 18
 
 	errTooLong = fault("a number is too long to calculate with")
+	errFixed   = fault("fixed() needs a number, and from 0 to 18 decimal places")
 )
 
 // fraction is a number in the middle of a calculation. settle ends that, so a / 3 * 3 is never rounded.
@@ -46,6 +49,10 @@ func calculateInDecimals(node *ast.Node, exact bool) {
 	case *ast.UnaryNode:
 		if n.Operator == "-" && !is[*ast.IntegerNode](n.Node) && !is[*ast.FloatNode](n.Node) {
 			calculate(operatorFunction, n.Node, &ast.IntegerNode{Value: -1}, &ast.StringNode{Value: "*"})
+		}
+	case *ast.CallNode:
+		if isVariable(n.Callee, fixedFunction) {
+			n.Arguments[0] = unsettled(n.Arguments[0])
 		}
 	case *ast.BuiltinNode:
 		switch {
@@ -213,6 +220,23 @@ func rounding(name string) function {
 		}
 		return fraction{x.SetInt(whole)}, nil
 	}
+}
+
+// fixed writes a number as text with so many decimal places. Like round, it takes halves away from zero.
+func fixed(args ...any) (any, error) {
+	places, whole := args[1].(int)
+	if !isNumber(args[0]) || !whole || places < 0 || places > maxPlaces {
+		return nil, errFixed
+	}
+	x := rational(args[0])
+	if x == nil {
+		return nil, errTooLong
+	}
+	text := x.FloatString(places)
+	if strings.Trim(text, "-0.") == "" {
+		text = strings.TrimPrefix(text, "-")
+	}
+	return text, nil
 }
 
 func toFloat(args ...any) (any, error) { return library("float", nearest(args[0])) }

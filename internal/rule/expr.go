@@ -50,6 +50,9 @@ func (d Dialect) Compile(source string, vars ...string) (*Expr, error) {
 	if err != nil {
 		return nil, compileError(source, err)
 	}
+	if err := checkCalls(&tree.Node); err != nil {
+		return nil, err
+	}
 	e := &Expr{source: source, path: pathOf(tree.Node), slip: slipIn(tree.Node, vars), nilTests: nilTestsIn(tree.Node)}
 	e.uses, err = variables(tree.Node, vars)
 	if err != nil {
@@ -150,6 +153,7 @@ func variables(root ast.Node, allowed []string) ([]string, error) {
 	var uses []string
 	for _, n := range names {
 		switch {
+		case n.Value == fixedFunction:
 		case called[n]:
 			return nil, fmt.Errorf("unknown function %s", n.Value)
 		case declared[n.Value]:

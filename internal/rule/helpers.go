@@ -22,8 +22,9 @@ const (
 	amongFunction      = "is among"
 	textFunction       = "body as text"
 	// ownVersion comes before the name of a function of the library's that is replaced.
-	ownVersion   = "own "
-	dateFunction = ownVersion + "date"
+	ownVersion    = "own "
+	dateFunction  = ownVersion + "date"
+	fixedFunction = ownVersion + "fixed"
 )
 
 type function = func(args ...any) (any, error)
@@ -31,7 +32,7 @@ type function = func(args ...any) (any, error)
 var helpers = map[string]function{
 	readFunction: read, operatorFunction: operate, settleFunction: settle, shortenFunction: shorten,
 	joinFunction: joinParts, partFunction: checkPart, resultFunction: checkResult, memberFunction: member,
-	sliceFunction: slice, charactersFunction: characters, textFunction: bodyAsText, amongFunction: among,
+	sliceFunction: slice, charactersFunction: characters, textFunction: bodyAsText, amongFunction: among, fixedFunction: fixed,
 
 	ownVersion + "string": toString, ownVersion + "fromJSON": fromJSON,
 	ownVersion + "indexOf": inCharacters("indexOf"), ownVersion + "lastIndexOf": inCharacters("lastIndexOf"),

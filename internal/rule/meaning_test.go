@@ -51,6 +51,36 @@ func TestNumbersAndTextMeanTheSameInEveryDialect(t *testing.T) {
 	}
 }
 
+func TestFixedWritesAnAmountWithItsPlaces(t *testing.T) {
+	for source, want := range map[string]string{
+		`fixed(v.price - 0.09, 2) + " €"`: `"19.90 €"`, `fixed(v.n, 2)`: `"1.00"`, `fixed(1.005, 2)`: `"1.01"`, `fixed(-2.5, 0)`: `"-3"`, `fixed(-0.001, 2)`: `"0.00"`,
+		`fixed(2 * v.n / 3, v.n + 2)`: `"0.667"`, `fixed(v.big, 1)`: `"12345678901234567890123.0"`, `let fixed = 2; v.price | fixed(fixed)`: `"19.99"`,
+		`fixed(v.null, 2)`: "fails: " + string(errFixed), `fixed(v.text, 2)`: "fails: " + string(errFixed),
+		`fixed(1, -1)`: "fails: " + string(errFixed), `fixed(1, 0.5)`: "fails: " + string(errFixed), `fixed(1, 19)`: "fails: " + string(errFixed),
+	} {
+		for _, d := range []Dialect{{}, {Exact: true, Strict: true}} {
+			if got := result(t, d, source, sampleEnv(t)); got != want {
+				t.Errorf("%s in %+v = %s, want %s", source, d, got, want)
+			}
+		}
+	}
+}
+
+func TestNoArgumentIsIgnored(t *testing.T) {
+	for source, want := range map[string]string{
+		`round(v.price, 2)`: "round() takes 1 argument, not 2; for a number of decimal places, use fixed(x, 2)",
+		`floor(v.price, 2)`: "floor() takes 1", `ceil(v.price, 2)`: "ceil() takes 1", `abs()`: "abs() takes 1 argument, not 0", `int("10", 2)`: "int() takes 1",
+		`string(v.price, 2)`: "string() takes 1", `fromJSON(v.inner, 2)`: "fromJSON() takes 1", `fixed(v.price)`: "fixed() takes 2 arguments, not 1",
+		`indexOf(v.mail, "e", 5)`: "indexOf() takes 2", `lastIndexOf(v.mail)`: "lastIndexOf() takes 2",
+	} {
+		for _, d := range []Dialect{{}, {Exact: true}} {
+			if got := result(t, d, source, sampleEnv(t)); !strings.HasPrefix(got, "refused: "+want) {
+				t.Errorf("%s in %+v = %s, want %s", source, d, got, want)
+			}
+		}
+	}
+}
+
 func TestOnlyWhatHasNoDecimalFormIsRounded(t *testing.T) {
 	for source, want := range map[string]string{
 		`2 * v.n / 3`: "0.6666666666666666", `sum(v.items, .price)`: "0.3", `sum([])`: "0", `mean([0.1, 0.2])`: "0.15", `1.1 ** 2`: "1.21",
