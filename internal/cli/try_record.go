@@ -130,7 +130,7 @@ func (r *recordFlags) fetch(ctx context.Context, cfg *config.Config) (found *kgo
 	case found != nil:
 		return found, nil
 	case r.latest:
-		return nil, exitError{exitNotFound, fmt.Errorf("%s has no committed record near its end", input.Topic)}
+		return nil, exitError{exitNotFound, fmt.Errorf("%s is empty, or has no committed record near its end", input.Topic)}
 	case !exists:
 		return nil, exitError{exitNotFound, fmt.Errorf("%s has only partitions 0 to %d", input.Topic, len(input.Partitions)-1)}
 	default:

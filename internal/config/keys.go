@@ -115,6 +115,7 @@ func keysOf(part reflect.Type, path string) (keys []key) {
 var homes = map[string][]key{
 	"at the top level": topKeys, "under kafka": kafkaKeys, "under kafka.sasl": saslKeys,
 	"under retry": retryKeys, "under a region": regionKeys, "under a destination": destinationKeys, "under managed_destinations": managedKeys,
+	"under precheck": keysOf(reflect.TypeFor[destination.Precheck](), "precheck"), "under lookup": keysOf(reflect.TypeFor[destination.Lookup](), "lookup"),
 }
 
 func findKey(keys []key, name string) (key, bool) {

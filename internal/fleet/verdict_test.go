@@ -112,6 +112,8 @@ func TestRetriesAreAFindingOnlyIfTheFailuresGoOn(t *testing.T) {
 		"attention no call to":     {"retryable", 0, nil}, // after a restart
 		"attention no call":        {"ambiguous", 1, new(20.0)},
 		"degraded every call":      {"leased", 3, new(20.0)},
+		// The latest call succeeded, so there is nothing to mend.
+		"succeeded in the last 15s, and 5 reminders are due for up to 20s; duebell show says": {"ambiguous", 0, new(17.0)},
 	} {
 		s := query.Status{At: time.Now(), Destinations: []query.Limit{{Name: "sms"}}}
 		s.Groups = []query.Group{{Labels: query.Labels{State: c.state, Reason: "request_timeout", Destination: "sms"}, Count: 5, Oldest: s.At.Add(-20 * time.Second)}}

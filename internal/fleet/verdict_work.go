@@ -96,9 +96,12 @@ func trouble(s *query.Status, flow query.Flow) query.Finding {
 	case all.Stall > 0:
 		return found(query.Degraded, query.Stalled, "%s has stood still for %.0fs, and %s due; %s", name, all.Stall, waiting, explainStall(all))
 	case flow.Condition == query.Retrying:
+		fix := "duebell show says what each waits for"
+		if all.Failures > 0 {
+			fix = "mend the receiver or its settings, and a replay brings the retries forward"
+		}
 		return found(severity(age > oldBacklog || all.Retrying >= manyInARow || all.Failures >= query.ManyFailures), query.Retrying,
-			"no call to %s has succeeded lately%s, and %s due for up to %s; mend the receiver or its settings, and a replay brings the retries forward",
-			name, units.Bracketed(all.Failure), waiting, age)
+			"no call to %s has succeeded in the last %s%s, and %s due for up to %s; %s", name, query.StallAfter, units.Bracketed(all.Failure), waiting, age, fix)
 	case all.Blocked() > 0: // that has its own finding, and explains the rest
 	case all.Due > 0 && all.Drain == nil && age > query.LateAfter:
 		return found(query.Degraded, "overloaded", "reminders for %s come due faster than they can be called%s, and %s due for up to %s; %s", name, units.Bracketed(all.HeldBy), waiting, age, speedUp(all))
@@ -202,7 +205,7 @@ func (j *findings) refusals(s *query.Status) {
 	if all {
 		lead = "input is being refused: "
 	}
-	j.add(severity(all), query.Rejected, new(r.Filter()), "%s%d %s rejected in the last hour, the latest for %s; mend the producer or the settings, then run duebell replay --rejected",
+	j.add(severity(all), query.Rejected, new(r.Filter()), "%s%d %s rejected in the last hour, the latest for %s; mend the producer or the settings, then run duebell replay --rejected for the ids that are not in the ledger",
 		lead, r.Count, units.Plural(r.Count, "record was", "records were"), r.Cause)
 	(*j)[len(*j)-1].Rejected = true
 }

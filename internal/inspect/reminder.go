@@ -80,7 +80,7 @@ func responseOf(record *delivery.Record) *query.Response {
 var whileHeld = map[string]string{
 	"":                                       "It is about to be called.",
 	delivery.RateBudgetUnavailable.String():  "It is called when its turn comes under the rate limit.",
-	delivery.RateLimited.String():            "It is called when the receiver's Retry-After has passed.",
+	delivery.RateLimited.String():            "It is called after a wait, since the receiver has asked for fewer calls.",
 	delivery.ConcurrencyLimit.String():       "It is called when a slot comes free.",
 	delivery.DestinationUnavailable.String(): "It is called when the destination answers again.",
 	delivery.Paused.String():                 "It is called when its destination and region are resumed.",
